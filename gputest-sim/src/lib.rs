@@ -1,0 +1,1 @@
+//! The PTX simulator of gputest.

@@ -1,0 +1,1 @@
+//! Typed tests for CUDA kernels.
