@@ -1,1 +1,63 @@
-//! The macros of gputest.
+//! The macros of gputest. Depend on `gputest`, which re-exports and documents them.
+#![allow(missing_docs, reason = "each macro is documented where `gputest` re-exports it, so that its examples run")]
+
+mod check;
+mod declare;
+mod root;
+
+use proc_macro::TokenStream;
+
+#[proc_macro_attribute]
+pub fn gpu_test(args: TokenStream, item: TokenStream) -> TokenStream {
+    declare::gpu_test(args.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn gpu_typed_test(args: TokenStream, item: TokenStream) -> TokenStream {
+    declare::gpu_typed_test(args.into(), item.into()).into()
+}
+
+#[proc_macro_attribute]
+pub fn typed_suite(args: TokenStream, item: TokenStream) -> TokenStream {
+    declare::typed_suite(args.into(), item.into()).into()
+}
+
+#[proc_macro]
+pub fn instantiate_suite(input: TokenStream) -> TokenStream {
+    declare::instantiate_suite(input.into()).into()
+}
+
+#[proc_macro]
+pub fn type_list(input: TokenStream) -> TokenStream {
+    declare::type_list(input.into()).into()
+}
+
+#[proc_macro]
+pub fn resume(input: TokenStream) -> TokenStream {
+    declare::resume(input.into()).into()
+}
+
+#[proc_macro]
+pub fn unit_check(input: TokenStream) -> TokenStream {
+    check::expand(check::Kind::Unit, input.into()).into()
+}
+
+#[proc_macro]
+pub fn near_check(input: TokenStream) -> TokenStream {
+    check::expand(check::Kind::Near, input.into()).into()
+}
+
+#[proc_macro]
+pub fn norm_check(input: TokenStream) -> TokenStream {
+    check::expand(check::Kind::Norm, input.into()).into()
+}
+
+#[proc_macro]
+pub fn permutation_check(input: TokenStream) -> TokenStream {
+    check::expand(check::Kind::Permutation, input.into()).into()
+}
+
+#[proc_macro]
+pub fn residual_check(input: TokenStream) -> TokenStream {
+    check::expand(check::Kind::Residual, input.into()).into()
+}

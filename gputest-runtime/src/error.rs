@@ -1,0 +1,100 @@
+//! The one error type, and how the calls that do not return it fail a test.
+
+use std::fmt;
+
+use gputest_sim::FindingKind;
+
+use crate::context;
+
+/// What went wrong, in a form that can be matched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A `GPUTEST_` variable has a value that means nothing.
+    Environment,
+    /// The device that was asked for is absent, too old or broken.
+    Device,
+    /// No CUDA compiler was found, or it does not load.
+    NoCompiler,
+    /// A file is missing, unreadable, or not what it should be.
+    File,
+    /// The source does not compile, or the PTX is malformed.
+    Compile,
+    /// The module has no kernel or variable of that name.
+    UnknownName,
+    /// The arguments do not fit the kernel, or a call was given a value that it cannot use.
+    Argument,
+    /// The grid, the block or the shared memory is beyond what the device or the kernel allows.
+    LaunchConfig,
+    /// An allocation cannot be met.
+    OutOfMemory,
+    /// The kernel uses something that the simulator does not have.
+    Unsupported,
+    /// The kernel is at fault, in the given way.
+    Fault(FindingKind),
+    /// The launch outlived its time limit.
+    Timeout,
+    /// The check makes no sense as written: its sides differ in length, say, or it could not fail.
+    InvalidCheck,
+    /// The check found wrong values.
+    Mismatch,
+}
+
+impl ErrorKind {
+    /// Whether the test failed before it could learn anything about the kernel.
+    pub(crate) fn is_setup(self) -> bool {
+        !matches!(self, Self::Fault(_) | Self::Timeout | Self::Mismatch)
+    }
+}
+
+/// The error of every `try_` call. Its text is the message that the plain call panics with.
+#[derive(Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// What went wrong.
+    #[must_use]
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Fails the test at the caller's line.
+    #[track_caller]
+    pub(crate) fn raise(self) -> ! {
+        context::note_raised(self.kind);
+        panic!("{}", self.message)
+    }
+}
+
+// A test that returns `Err`, and `unwrap`, print with `Debug`, where a derived form would escape every line break.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// Turns a `try_` call into its plain twin.
+pub(crate) trait OrRaise<T> {
+    #[track_caller]
+    fn or_raise(self) -> T;
+}
+
+impl<T> OrRaise<T> for Result<T> {
+    #[track_caller]
+    fn or_raise(self) -> T {
+        match self {
+            Ok(value) => value,
+            Err(error) => error.raise(),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Binary float formats, and the one routine that rounds to them.
