@@ -1,1 +1,197 @@
-//! Binary float formats, and the one routine that rounds to them.
+//! Binary floating-point formats, and the one routine that rounds to them.
+//!
+//! The routines have no data-dependent branch, so a loop that calls them on a constant format vectorises.
+
+/// A binary floating-point format. Its values travel as bit patterns in the low bits of a `u64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// IEEE 754 binary64.
+    F64,
+    /// IEEE 754 binary32.
+    F32,
+    /// The range of `F32` with 10 mantissa bits, stored as an `F32` whose low 13 bits are ignored.
+    TF32,
+    /// IEEE 754 binary16.
+    F16,
+    /// The upper half of an `F32`.
+    BF16,
+    /// Eight bits with no infinity, whose one NaN of each sign has every other bit set. Its limit is 448.
+    E4M3,
+    /// The upper half of an `F16`.
+    E5M2,
+}
+
+/// Which neighbour a value between two floats becomes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Rounding {
+    /// The nearer; at a tie, the one whose last bit is clear. PTX's `.rn`.
+    NearestEven,
+    /// The nearer; at a tie, the one further from zero. PTX's `.rna`.
+    NearestAway,
+    /// The one nearer to zero. PTX's `.rz`.
+    TowardZero,
+    /// The lesser. PTX's `.rm`.
+    Down,
+    /// The greater. PTX's `.rp`.
+    Up,
+}
+
+const F64_MANTISSA: u32 = 52;
+const F64_BIAS: i64 = 1023;
+const F64_INFINITY: u64 = 0x7ff << F64_MANTISSA;
+
+impl Format {
+    /// The width in storage.
+    #[inline]
+    pub const fn bits(self) -> u32 {
+        1 + self.exponent_bits() + self.mantissa_bits() + self.padding()
+    }
+
+    /// The width of the exponent.
+    #[inline]
+    pub const fn exponent_bits(self) -> u32 {
+        match self {
+            Self::F64 => 11,
+            Self::F32 | Self::TF32 | Self::BF16 => 8,
+            Self::F16 | Self::E5M2 => 5,
+            Self::E4M3 => 4,
+        }
+    }
+
+    /// The width of the mantissa, without its implicit leading bit.
+    #[inline]
+    pub const fn mantissa_bits(self) -> u32 {
+        match self {
+            Self::F64 => F64_MANTISSA,
+            Self::F32 => 23,
+            Self::TF32 | Self::F16 => 10,
+            Self::BF16 => 7,
+            Self::E4M3 => 3,
+            Self::E5M2 => 2,
+        }
+    }
+
+    /// What the stored exponent exceeds the true one by. The least normal value is `2^(1 - bias)`.
+    #[inline]
+    pub const fn bias(self) -> i32 {
+        (1 << (self.exponent_bits() - 1)) - 1
+    }
+
+    /// Whether the format has infinities.
+    #[inline]
+    pub const fn has_infinity(self) -> bool {
+        !matches!(self, Self::E4M3)
+    }
+
+    /// The sign bit.
+    #[inline]
+    pub const fn sign_bit(self) -> u64 {
+        1 << (self.bits() - 1)
+    }
+
+    /// The bits of the largest finite value.
+    #[inline]
+    pub const fn max_finite_bits(self) -> u64 {
+        (self.first_special() - 1) << self.padding()
+    }
+
+    /// The bits of the NaN that rounding gives, as on a GPU: all set but the sign.
+    #[inline]
+    pub const fn nan_bits(self) -> u64 {
+        (self.sign_bit() - 1) >> self.padding() << self.padding()
+    }
+
+    /// Whether `bits` is a NaN.
+    #[inline]
+    pub const fn is_nan(self, bits: u64) -> bool {
+        self.magnitude(bits) >= self.first_special() + self.has_infinity() as u64
+    }
+
+    /// Rounds `value` once, and returns its bits.
+    ///
+    /// Overflow is as in IEEE 754, with NaN in place of the infinity that `E4M3` lacks. A NaN gives
+    /// [`nan_bits`](Self::nan_bits), except in `F64`, where every value is returned as it is.
+    #[inline(always)]
+    pub const fn round(self, value: f64, mode: Rounding) -> u64 {
+        let bits = value.to_bits();
+        if matches!(self, Self::F64) {
+            return bits;
+        }
+        let (negative, absolute) = (bits >> 63 != 0, bits << 1 >> 1);
+        let stored = (absolute >> F64_MANTISSA) as i64;
+        let significand = absolute & ((1 << F64_MANTISSA) - 1) | ((stored != 0) as u64) << F64_MANTISSA;
+
+        // Binades above the least normal one. Below it, each step down costs a bit of precision.
+        let binade = stored - F64_BIAS + self.bias() as i64 - 1;
+        let (above, below) = if binade < 0 { (0, -binade) } else { (binade, 0) };
+        let dropped = (F64_MANTISSA - self.mantissa_bits()) as i64 + below;
+        let dropped = if dropped > 62 { 62 } else { dropped };
+
+        let half = 1u64 << (dropped - 1);
+        let (increment, may_overflow) = match mode {
+            Rounding::NearestEven => (half - 1 + (significand >> dropped & 1), true),
+            Rounding::NearestAway => (half, true),
+            Rounding::TowardZero => (0, false),
+            Rounding::Down => (if negative { 2 * half - 1 } else { 0 }, negative),
+            Rounding::Up => (if negative { 0 } else { 2 * half - 1 }, !negative),
+        };
+        // The implicit bit, and a carry out of the mantissa, both add into the exponent.
+        let magnitude = ((above as u64) << self.mantissa_bits()) + ((significand + increment) >> dropped);
+        let limit = self.first_special() - 1 + (may_overflow | (absolute == F64_INFINITY)) as u64;
+        let magnitude = if magnitude > limit { limit } else { magnitude };
+
+        let rounded = magnitude << self.padding() | (negative as u64) << (self.bits() - 1);
+        if absolute > F64_INFINITY { self.nan_bits() } else { rounded }
+    }
+
+    /// As [`round`](Self::round), but overflow and infinity give the largest finite value. PTX's `.satfinite`.
+    #[inline(always)]
+    pub const fn round_saturating(self, value: f64, mode: Rounding) -> u64 {
+        let limit = self.to_f64(self.max_finite_bits());
+        self.round(if value.abs() > limit { limit.copysign(value) } else { value }, mode)
+    }
+
+    /// The exact value of `bits`. Bits above the format's width are ignored.
+    #[inline(always)]
+    pub const fn to_f64(self, bits: u64) -> f64 {
+        match self {
+            Self::F64 => return f64::from_bits(bits),
+            Self::F32 => return f32::from_bits(bits as u32) as f64,
+            _ => {}
+        }
+        let magnitude = self.magnitude(bits);
+        let rebias = ((F64_BIAS - self.bias() as i64) as u64) << F64_MANTISSA;
+        let normal = (magnitude << (F64_MANTISSA - self.mantissa_bits())) + rebias;
+        // Adding the implicit bit and subtracting its value avoids arithmetic on subnormals, which is slow.
+        let binade = 1 << F64_MANTISSA;
+        let subnormal = (f64::from_bits(normal + binade) - f64::from_bits(rebias + binade)).to_bits();
+
+        let finite = if magnitude >> self.mantissa_bits() == 0 { subnormal } else { normal };
+        let special = if self.is_nan(bits) { f64::NAN.to_bits() } else { F64_INFINITY };
+        let absolute = if magnitude >= self.first_special() { special } else { finite };
+        f64::from_bits(absolute | bits >> (self.bits() - 1) << 63)
+    }
+
+    /// Ignored bits below the mantissa.
+    #[inline]
+    const fn padding(self) -> u32 {
+        if matches!(self, Self::TF32) { 13 } else { 0 }
+    }
+
+    /// Exponent and mantissa, as an integer that orders magnitudes.
+    #[inline]
+    const fn magnitude(self, bits: u64) -> u64 {
+        (bits & (self.sign_bit() - 1)) >> self.padding()
+    }
+
+    /// The least magnitude that is not finite.
+    #[inline]
+    const fn first_special(self) -> u64 {
+        if self.has_infinity() { ((1 << self.exponent_bits()) - 1) << self.mantissa_bits() } else { 0x7f }
+    }
+}
+
+#[cfg(test)]
+mod tests;
