@@ -1,6 +1,26 @@
 //! The PTX simulator of gputest.
+//!
+//! A [`Program`] is parsed PTX. A [`Device`] holds memory and loaded programs, and runs a [`Launch`] to an [`Outcome`].
+#![allow(dead_code, unused_imports)]
 
+mod device;
+mod error;
 mod finding;
 pub mod float;
+mod isa;
+mod lanes;
+mod launch;
+pub mod limits;
+mod operation;
+mod program;
+mod syntax;
+mod tensor;
 
+pub use device::{Device, ModuleId};
+pub use error::{Error, ErrorKind};
 pub use finding::{Finding, FindingKind, Location, Site};
+pub use launch::{Launch, Outcome, Region};
+pub use program::{Kernel, Param, Program, Variable};
+
+/// Whether this crate was compiled with optimisation, without which a launch is many times slower.
+pub const OPTIMISED: bool = cfg!(optimised);

@@ -1,0 +1,55 @@
+//! What a launch takes and what it gives.
+
+use crate::{Finding, ModuleId};
+
+/// Global memory that a launch may touch: an argument, or a buffer that a stored pointer keeps alive.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Region {
+    /// The first byte, within one allocation.
+    pub address: u64,
+    /// In bytes.
+    pub len: usize,
+    /// Where regions overlap, writable wins.
+    pub writable: bool,
+    /// Put into a finding's summary as it stands.
+    pub name: String,
+    /// In bytes; a summary gives an offset in elements too.
+    pub element_size: usize,
+}
+
+/// One run of a kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    /// The program that holds the kernel.
+    pub module: ModuleId,
+    /// The kernel's name in the PTX.
+    pub kernel: &'a str,
+    /// Blocks in x, y and z.
+    pub grid: [u32; 3],
+    /// Threads of a block in x, y and z.
+    pub block: [u32; 3],
+    /// Dynamic shared memory of a block.
+    pub shared_bytes: usize,
+    /// Each parameter at the next multiple of its [`align`](crate::Param::align).
+    pub params: &'a [u8],
+    /// Global memory outside these and the module's variables is out of bounds.
+    pub regions: &'a [Region],
+    /// Whether the grid may synchronise as a whole.
+    pub cooperative: bool,
+    /// Chooses the schedule.
+    pub seed: u64,
+    /// Warp instructions that may run with no block ending.
+    pub max_steps: u64,
+}
+
+/// What a launch did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// In the order of first occurrence.
+    pub findings: Vec<Finding>,
+    /// The output of `printf`.
+    pub printed: String,
+    /// Warp instructions run.
+    pub steps: u64,
+}

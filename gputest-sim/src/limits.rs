@@ -1,0 +1,28 @@
+//! What the simulator refuses to go beyond.
+
+/// Bytes of PTX text in one program.
+pub const SOURCE_BYTES: usize = 256 << 20;
+/// Levels of braces in a function or an initialiser, and of operators in a constant expression.
+pub const NESTING: usize = 256;
+/// 32-bit registers in one function; a 64-bit register counts as two.
+pub const REGISTERS: usize = 1 << 18;
+/// Calls in progress in one thread.
+pub const CALL_DEPTH: usize = 1024;
+/// Bytes of local memory in one function, as on the hardware.
+pub const LOCAL_BYTES: usize = 512 << 10;
+/// Bytes of registers and local memory in one thread, over all its calls.
+pub const STACK_BYTES: usize = 2 << 20;
+/// Bytes of static and dynamic shared memory in one block.
+pub const SHARED_BYTES: usize = 256 << 10;
+/// Bytes of parameters of one kernel, as on the hardware.
+pub const PARAM_BYTES: usize = 32_764;
+/// Bytes of global memory on one device.
+pub const MEMORY_BYTES: usize = 8 << 30;
+/// Bytes of registers, local and shared memory in all the blocks that are in progress at once.
+pub const RESIDENT_BYTES: usize = 2 << 30;
+/// Bytes that one launch may print. The rest is dropped, and a last line says so.
+pub const PRINTED_BYTES: usize = 1 << 20;
+/// Distinct findings in one launch.
+pub const FINDINGS: usize = 100;
+/// The default of [`Launch::max_steps`](crate::Launch::max_steps).
+pub const DEFAULT_MAX_STEPS: u64 = 50_000_000;

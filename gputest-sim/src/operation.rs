@@ -1,0 +1,65 @@
+//! What an instruction means, in the form that `isa` and `tensor` hand to the interpreter.
+
+use crate::lanes::{Compute, Row};
+use crate::syntax::{Operand, Space, Type};
+
+/// An operand and the type that it is read or written as, which gives its rows and how a constant is encoded.
+pub(crate) type Typed<'a> = (Operand<'a>, Type);
+
+/// How undefined bytes of the sources reach the results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flow {
+    /// Any undefined byte spoils every result.
+    Any,
+    /// Each bit of a result is a function of at most one bit of each source, as in logic, shifts, permutes and integer
+    /// widening. A byte is undefined if setting and clearing the undefined bytes can change it.
+    Bits,
+    /// Packed pairs: each half of the result comes from the same half of each source.
+    Halves,
+    /// The first source makes the upper half of the result, and the second the lower.
+    Packs,
+}
+
+/// An instruction that computes each lane's results from that lane's sources.
+pub(crate) struct Operation<'a> {
+    /// Their rows, in order, are the results of `compute`.
+    pub destinations: Vec<Typed<'a>>,
+    /// Their rows, in order, are the sources of `compute`.
+    pub sources: Vec<Typed<'a>>,
+    pub compute: Compute,
+    pub flow: Flow,
+}
+
+/// How an atomic or a warp reduction combines the old value with an operand. Both are zero-extended bits.
+pub(crate) type Combine = fn(u64, u64) -> u64;
+
+/// One row, with what is undefined in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Fragment {
+    pub bits: Row,
+    /// For each byte of the word, lowest first, the mask of lanes in which it is undefined.
+    pub undefined: [u32; 4],
+}
+
+/// Checked access to memory for all 32 lanes, at byte offsets from a [`Collective`]'s address.
+pub(crate) trait Memory {
+    /// Reads 1, 2 or 4 bytes a lane, into the low bytes of the row.
+    fn load(&mut self, offsets: &[i64; 32], size: usize) -> Fragment;
+    /// Writes the low 1, 2 or 4 bytes of each lane.
+    fn store(&mut self, offsets: &[i64; 32], size: usize, value: &Fragment);
+    /// Reports a misaligned access unless the address plus `offset` is a multiple of `bytes`.
+    fn require_alignment(&mut self, offset: i64, bytes: u64);
+}
+
+/// Takes the sources' rows and fills the destinations', which start as defined zeros.
+pub(crate) type CollectiveFunction = dyn Fn(&[Fragment], &mut [Fragment], &mut dyn Memory) + Send + Sync;
+
+/// An instruction that the 32 lanes of a warp run as one, after waiting for each other.
+pub(crate) struct Collective<'a> {
+    /// A vector operand stands for its members, each of the given type.
+    pub destinations: Vec<Typed<'a>>,
+    pub sources: Vec<Typed<'a>>,
+    /// The `[address]` operand of an instruction that touches memory.
+    pub address: Option<(Operand<'a>, Space)>,
+    pub run: Box<CollectiveFunction>,
+}
