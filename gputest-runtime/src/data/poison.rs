@@ -1,0 +1,95 @@
+//! The bytes of an output that nothing has written.
+
+use crate::element::{Dtype, Shape};
+
+/// The NaN that marks an unwritten float. A GPU's own NaNs are positive, and a CPU's have no payload.
+#[inline]
+pub(crate) const fn float_poison(dtype: Dtype) -> Option<u64> {
+    match dtype {
+        Dtype::F64 => Some(0xfffd_a5a5_a5a5_a5a5),
+        Dtype::F32 => Some(0xffe5_a5a5),
+        Dtype::F16 => Some(0xffa5),
+        Dtype::BF16 => Some(0xffe5),
+        Dtype::E4M3 => Some(0xff),
+        Dtype::E5M2 => Some(0xfd),
+        _ => None,
+    }
+}
+
+/// The poison of one allocation, as a function of the offset, so that views and casts can recognise it.
+///
+/// `kernels/poison.cuh` computes the same bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Poison {
+    /// Eight bytes that repeat. If they are zero, each four bytes are a hash of their place and of `key` instead.
+    pub pattern: u64,
+    pub key: u32,
+}
+
+impl Poison {
+    pub(crate) fn new(shape: &Shape, key: u32) -> Self {
+        let pattern = match *shape {
+            Shape::Array(item, _) => return Self::new(item, key),
+            Shape::Element(dtype) | Shape::Complex(dtype) => {
+                float_poison(dtype).map_or(0, |bits| bits * (u64::MAX / dtype.mask()))
+            }
+            Shape::Bool | Shape::Pointer | Shape::Struct => 0,
+        };
+        Self { pattern, key }
+    }
+
+    /// Bytes `4 * index` to `4 * index + 3` of the allocation.
+    #[inline]
+    fn word(self, index: usize) -> u32 {
+        if self.pattern != 0 {
+            return (self.pattern >> (index % 2 * 32)) as u32;
+        }
+        let x = (index as u32).wrapping_mul(0x9e37_79b9).wrapping_add(self.key);
+        let x = (x ^ x >> 16).wrapping_mul(0x7feb_352d);
+        let x = (x ^ x >> 15).wrapping_mul(0x846c_a68b);
+        x ^ x >> 16
+    }
+
+    /// The poison of a `dtype` that lies `offset` bytes into the allocation, aligned to its size.
+    #[inline]
+    pub(crate) fn bits(self, dtype: Dtype, offset: usize) -> u64 {
+        let high = if dtype.size() == 8 { self.word(offset / 4 + 1) } else { 0 };
+        (u64::from(high) << 32 | u64::from(self.word(offset / 4) >> (offset % 4 * 8))) & dtype.mask()
+    }
+
+    /// Poisons `bytes`, which start `offset` bytes into the allocation.
+    pub(crate) fn write(self, offset: usize, bytes: &mut [u8]) {
+        let (head, rest) = bytes.split_at_mut((offset.wrapping_neg() % 4).min(bytes.len()));
+        let (words, tail) = rest.as_chunks_mut::<4>();
+        let first = offset.div_ceil(4);
+        for (index, word) in words.iter_mut().enumerate() {
+            *word = self.word(first.wrapping_add(index)).to_le_bytes();
+        }
+        head.copy_from_slice(&self.word(offset / 4).to_le_bytes()[offset % 4..][..head.len()]);
+        tail.copy_from_slice(&self.word(first + words.len()).to_le_bytes()[..tail.len()]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_range_holds_the_bytes_of_the_whole() {
+        for dtype in Dtype::ALL {
+            let poison = Poison::new(&Shape::Element(dtype), 7);
+            let mut whole = [0; 24];
+            poison.write(0, &mut whole);
+            for (start, end) in (0..24).flat_map(|start| (start..=24).map(move |end| (start, end))) {
+                let mut part = vec![0; end - start];
+                poison.write(start, &mut part);
+                assert_eq!(part, whole[start..end]);
+            }
+            for index in 0..24 / dtype.size() {
+                let bits = dtype.load(&whole, index);
+                assert_eq!(poison.bits(dtype, index * dtype.size()), bits);
+                assert_eq!(dtype.to_f64(bits).is_nan(), dtype.is_float());
+            }
+        }
+    }
+}

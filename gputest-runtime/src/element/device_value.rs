@@ -1,0 +1,141 @@
+//! Values as the bytes that a kernel sees.
+
+use std::borrow::Cow;
+
+use super::{Complex, Dtype, Numeric, bf16, f8e4m3, f8e5m2, f16};
+
+/// What a value is made of, for choosing its poison and checking it against a kernel's parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Shape {
+    Element(Dtype),
+    Complex(Dtype),
+    Bool,
+    Array(&'static Shape, usize),
+    Pointer,
+    Struct,
+}
+
+/// A value that a buffer can hold, or that a kernel can take by value.
+///
+/// Elements, complex values, `bool`, `usize`, `isize`, arrays and `DevicePtr` have it. A `#[repr(C)]` struct of such
+/// values gets it from `#[derive(DeviceValue)]`, and may have padding.
+///
+/// # Safety
+///
+/// Use the derive, which upholds this: if `PLAIN` is true, the type has no padding and any bytes are a valid value.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be copied to a device",
+    note = "for a struct of your own, add `#[repr(C)]` and `#[derive(Clone, Copy, DeviceValue)]`"
+)]
+pub unsafe trait DeviceValue: Copy + Send + Sync + 'static {
+    #[doc(hidden)]
+    const SHAPE: Shape;
+
+    /// Whether values can be copied as they lie in memory.
+    #[doc(hidden)]
+    const PLAIN: bool = false;
+
+    /// Writes the value into `bytes`, which are as long as the type, and leaves padding as it finds it.
+    #[doc(hidden)]
+    fn write_bytes(&self, bytes: &mut [u8]);
+
+    /// Makes a value of any `bytes` that are as long as the type.
+    #[doc(hidden)]
+    fn read_bytes(bytes: &[u8]) -> Self;
+}
+
+/// The bytes of `values`, with zeros for padding.
+pub(crate) fn bytes_of<T: DeviceValue>(values: &[T]) -> Cow<'_, [u8]> {
+    if T::PLAIN {
+        // SAFETY: a plain type has no padding, so every byte is initialised.
+        return Cow::Borrowed(unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) });
+    }
+    let mut bytes = vec![0; size_of_val(values)];
+    write_all(values, &mut bytes);
+    Cow::Owned(bytes)
+}
+
+/// `len` values, made of the bytes that `fill` writes over zeros.
+pub(crate) fn values_from<T: DeviceValue, E>(
+    len: usize,
+    fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
+) -> Result<Vec<T>, E> {
+    if !T::PLAIN {
+        let mut bytes = vec![0; len * size_of::<T>()];
+        fill(&mut bytes)?;
+        return Ok((0..len).map(|index| read_nth(&bytes, index)).collect());
+    }
+    let mut values = Vec::<T>::with_capacity(len);
+    // SAFETY: the capacity is there, it is zeroed before it is lent, and any bytes are a valid plain value.
+    unsafe {
+        values.as_mut_ptr().write_bytes(0, len);
+        values.set_len(len);
+        fill(std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), len * size_of::<T>()))?;
+    }
+    Ok(values)
+}
+
+fn write_all<T: DeviceValue>(values: &[T], bytes: &mut [u8]) {
+    for (index, value) in values.iter().enumerate() {
+        value.write_bytes(&mut bytes[index * size_of::<T>()..][..size_of::<T>()]);
+    }
+}
+
+fn read_nth<T: DeviceValue>(bytes: &[u8], index: usize) -> T {
+    T::read_bytes(&bytes[index * size_of::<T>()..][..size_of::<T>()])
+}
+
+macro_rules! plain {
+    ($($type:ty),* => |$alias:ident| $shape:expr) => {$(
+        // SAFETY: the calls to bytemuck compile only for a type that has no padding and no invalid bytes.
+        unsafe impl DeviceValue for $type {
+            const SHAPE: Shape = {
+                type $alias = $type;
+                $shape
+            };
+            const PLAIN: bool = true;
+
+            #[inline]
+            fn write_bytes(&self, bytes: &mut [u8]) {
+                bytes.copy_from_slice(bytemuck::bytes_of(self));
+            }
+
+            #[inline]
+            fn read_bytes(bytes: &[u8]) -> Self {
+                bytemuck::pod_read_unaligned(bytes)
+            }
+        }
+    )*};
+}
+
+plain!(f64, f32, f16, bf16, f8e4m3, f8e5m2, i8, i16, i32, i64, u8, u16, u32, u64 => |T| Shape::Element(T::KIND.dtype));
+plain!(Complex<f32>, Complex<f64> => |T| Shape::Complex(T::KIND.dtype));
+plain!(usize, isize => |T| Shape::Element(if T::MIN == 0 { Dtype::U64 } else { Dtype::I64 }));
+
+// SAFETY: it is not plain.
+unsafe impl DeviceValue for bool {
+    const SHAPE: Shape = Shape::Bool;
+
+    fn write_bytes(&self, bytes: &mut [u8]) {
+        bytes[0] = u8::from(*self);
+    }
+
+    fn read_bytes(bytes: &[u8]) -> Self {
+        bytes[0] != 0
+    }
+}
+
+// SAFETY: an array adds no padding and no invalid bytes to those of its items.
+unsafe impl<T: DeviceValue, const N: usize> DeviceValue for [T; N] {
+    const SHAPE: Shape = Shape::Array(&T::SHAPE, N);
+    const PLAIN: bool = T::PLAIN;
+
+    fn write_bytes(&self, bytes: &mut [u8]) {
+        write_all(self, bytes);
+    }
+
+    fn read_bytes(bytes: &[u8]) -> Self {
+        std::array::from_fn(|index| read_nth(bytes, index))
+    }
+}

@@ -1,0 +1,198 @@
+//! Element types as values, so that the code which loops over elements need not be generic.
+
+use std::fmt;
+
+use gputest_sim::float::{Format, Rounding};
+
+/// An element type. Its values travel as bit patterns in the low bits of a `u64`.
+///
+/// `kernels/dtype.cuh` numbers the types in the same order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(clippy::upper_case_acronyms)]
+pub enum Dtype {
+    F64,
+    F32,
+    F16,
+    BF16,
+    E4M3,
+    E5M2,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+}
+
+impl Dtype {
+    #[cfg(test)]
+    pub(crate) const ALL: [Self; 14] = {
+        use Dtype::*;
+        [F64, F32, F16, BF16, E4M3, E5M2, I8, I16, I32, I64, U8, U16, U32, U64]
+    };
+
+    pub(crate) const fn name(self) -> &'static str {
+        ["f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
+            [self as usize]
+    }
+
+    /// In bytes.
+    #[inline]
+    pub(crate) const fn size(self) -> usize {
+        [8, 4, 2, 2, 1, 1, 1, 2, 4, 8, 1, 2, 4, 8][self as usize]
+    }
+
+    /// `None` for an integer.
+    #[inline]
+    pub(crate) const fn format(self) -> Option<Format> {
+        match self {
+            Self::F64 => Some(Format::F64),
+            Self::F32 => Some(Format::F32),
+            Self::F16 => Some(Format::F16),
+            Self::BF16 => Some(Format::BF16),
+            Self::E4M3 => Some(Format::E4M3),
+            Self::E5M2 => Some(Format::E5M2),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) const fn is_float(self) -> bool {
+        self.format().is_some()
+    }
+
+    #[inline]
+    pub(crate) const fn is_unsigned(self) -> bool {
+        matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64)
+    }
+
+    /// The distance from 1 to the next value above it, or 0 for an integer.
+    pub(crate) const fn eps(self) -> f64 {
+        match self.format() {
+            Some(format) => 1.0 / (1u64 << format.mantissa_bits()) as f64,
+            None => 0.0,
+        }
+    }
+
+    /// All of the type's bits, set.
+    #[inline]
+    pub(crate) const fn mask(self) -> u64 {
+        u64::MAX >> (64 - 8 * self.size())
+    }
+
+    /// The least and the greatest value of an integer type.
+    pub(crate) const fn integer_limits(self) -> (i128, i128) {
+        let mask = self.mask() as i128;
+        if self.is_unsigned() { (0, mask) } else { (!(mask >> 1), mask >> 1) }
+    }
+
+    /// The largest finite value.
+    pub(crate) const fn max(self) -> f64 {
+        match self.format() {
+            Some(format) => format.to_f64(format.max_finite_bits()),
+            None => self.integer_limits().1 as f64,
+        }
+    }
+
+    /// The distance between neighbouring values of this magnitude.
+    pub(crate) fn spacing(self, magnitude: f64) -> f64 {
+        match self.format() {
+            Some(format) => (binade(magnitude) * self.eps()).max(format.to_f64(1)),
+            None => 1.0,
+        }
+    }
+
+    /// The bits of the value nearest to `value`. An integer saturates.
+    #[inline]
+    pub(crate) fn round(self, value: f64) -> u64 {
+        match self.format() {
+            Some(format) if value.is_nan() => format.nan_bits(),
+            Some(format) => format.round(value, Rounding::NearestEven),
+            None => {
+                let (least, greatest) = self.integer_limits();
+                (value.round_ties_even() as i128).clamp(least, greatest) as u64 & self.mask()
+            }
+        }
+    }
+
+    /// The value of `bits`. A NaN keeps its sign and payload, and becomes quiet.
+    #[inline]
+    pub(crate) fn to_f64(self, bits: u64) -> f64 {
+        match self.format() {
+            Some(format) if format.is_nan(bits) => {
+                let payload = (bits & ((1 << format.mantissa_bits()) - 1)) << (52 - format.mantissa_bits());
+                f64::from_bits(u64::from(bits & format.sign_bit() != 0) << 63 | 0x7ff8 << 48 | payload)
+            }
+            Some(format) => format.to_f64(bits),
+            None if self.is_unsigned() => bits as f64,
+            None => self.ordinal(bits) as i64 as f64,
+        }
+    }
+
+    /// The place of `bits` among the type's values, where both zeros are 0. For an integer, that is its value.
+    #[inline]
+    pub(crate) const fn ordinal(self, bits: u64) -> i128 {
+        let sign = self.mask() ^ (self.mask() >> 1);
+        match (self.is_float(), !self.is_unsigned() && bits & sign != 0) {
+            (_, false) => bits as i128,
+            (true, true) => -((bits ^ sign) as i128),
+            (false, true) => (bits | !self.mask()) as i64 as i128,
+        }
+    }
+
+    /// The bits of element `index` of `bytes`.
+    #[inline]
+    pub(crate) fn load(self, bytes: &[u8], index: usize) -> u64 {
+        match self.size() {
+            1 => bytes[index].into(),
+            2 => u16::from_le_bytes(bytes.as_chunks().0[index]).into(),
+            4 => u32::from_le_bytes(bytes.as_chunks().0[index]).into(),
+            _ => u64::from_le_bytes(bytes.as_chunks().0[index]),
+        }
+    }
+
+    /// Sets element `index` of `bytes`.
+    #[inline]
+    pub(crate) fn store(self, bytes: &mut [u8], index: usize, bits: u64) {
+        match self.size() {
+            1 => bytes[index] = bits as u8,
+            2 => bytes.as_chunks_mut().0[index] = (bits as u16).to_le_bytes(),
+            4 => bytes.as_chunks_mut().0[index] = (bits as u32).to_le_bytes(),
+            _ => bytes.as_chunks_mut().0[index] = bits.to_le_bytes(),
+        }
+    }
+}
+
+/// The greatest power of two that is at most `magnitude`, or 0 for 0.
+pub(crate) fn binade(magnitude: f64) -> f64 {
+    if magnitude == 0.0 || !magnitude.is_finite() { magnitude } else { libm::ldexp(1.0, libm::ilogb(magnitude)) }
+}
+
+/// A real or complex type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kind {
+    pub(crate) dtype: Dtype,
+    pub(crate) complex: bool,
+}
+
+impl Kind {
+    /// How many values of `dtype` make one element.
+    #[inline]
+    pub(crate) const fn parts(self) -> usize {
+        1 + self.complex as usize
+    }
+
+    /// In bytes.
+    #[inline]
+    pub(crate) const fn size(self) -> usize {
+        self.dtype.size() * self.parts()
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.complex { write!(f, "Complex<{}>", self.dtype.name()) } else { f.write_str(self.dtype.name()) }
+    }
+}
