@@ -2,8 +2,8 @@
 
 use std::ops::{Range, RangeFull, RangeInclusive};
 
-use self::sealed::Scalar;
 pub(super) use self::sealed::Interval;
+use self::sealed::Scalar;
 
 /// A range to draw from: `a..b` or `a..=b` of floats or integers, whatever the element type, or `..` for all of the
 /// type's finite values. The trait is sealed.

@@ -1,0 +1,220 @@
+//! The code for a test: a runner that holds the user's function, and a `#[test]` for each case.
+//!
+//! Types and values appear only in the runner, which stands where the user wrote the test, so they resolve there.
+//! A case is one call of it with a number, and is as cheap to compile as a test written by hand.
+
+use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
+use quote::{format_ident, quote};
+
+use super::args::{Args, Device, Effect};
+use super::cases::{self, Case};
+use super::function::{Function, Kind};
+use super::hardware;
+use crate::root;
+
+pub fn test(function: &Function, args: &Args, cases: &[Case]) -> TokenStream {
+    let name = runner_name(function.name());
+    let runner = runner(function, args, cases);
+    let tests = tests(function, args, cases, &name, 0);
+    quote!(#runner #tests)
+}
+
+/// The error, and the function alone, so that nothing else is reported missing or unused.
+pub fn fallback(function: &Function, error: &syn::Error) -> TokenStream {
+    let Function { attrs, visibility, signature, body } = function;
+    let (error, attrs) = (error.to_compile_error(), attrs.on_function());
+    // The parser's complaint about `self` would repeat ours.
+    if signature.receiver().is_some() {
+        return error;
+    }
+    quote!(#error #(#attrs)* #[allow(dead_code)] #visibility #signature #body)
+}
+
+pub fn runner_name(test: &Ident) -> Ident {
+    format_ident!("__gputest_{test}", span = Span::call_site())
+}
+
+/// A name that the user's values cannot see or shadow.
+pub fn local(name: &str) -> Ident {
+    format_ident!("__gputest_{name}", span = Span::mixed_site())
+}
+
+fn support() -> TokenStream {
+    let root = root::path();
+    quote!(#root::__private::harness_support)
+}
+
+/// What each case passes to its runner.
+pub fn runner_parameters() -> TokenStream {
+    let ([module, name, index, issues], support) = (["module", "name", "index", "issues"].map(local), support());
+    let text = quote!(&'static ::core::primitive::str);
+    quote!(#module: #text, #name: #text, #index: ::core::primitive::usize, #issues: &[#support::KnownIssue])
+}
+
+/// The function that runs the case of a given number. In a suite it is public, and generic over the suite's type.
+pub fn runner(function: &Function, args: &Args, cases: &[Case]) -> TokenStream {
+    let Function { attrs, signature, body, .. } = function;
+    let (root, support, parameters) = (root::path(), support(), runner_parameters());
+    let [module, name, index, issues, gpu] = ["module", "name", "index", "issues", "gpu"].map(local);
+    let (runner, on_function, allows) = (runner_name(function.name()), attrs.on_function(), attrs.allows());
+    let (visibility, generics) = match args.suite_parameter {
+        Some(parameter) => {
+            let generics = super::suite::runner_generics(function, args, parameter, cases);
+            (quote!(#[doc(hidden)] #[allow(private_bounds)] pub), generics)
+        }
+        None => Default::default(),
+    };
+    let (generics, where_clause) = (&generics, &generics.where_clause);
+
+    let option = |value: Option<&TokenStream>| match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    };
+    let options = &args.options;
+    let [min_sm, max_steps, timeout, should_panic] =
+        [&options.min_sm, &options.max_steps, &options.timeout, &attrs.expected_panic()].map(|o| option(o.as_ref()));
+    let (allowed, requires_gpu) = (&options.allowed, options.requires_gpu);
+
+    let calls = select(&quote!(#index), cases.iter().map(|case| call(function, args, case)));
+    let calls = if function.returns_a_value() { calls } else { quote!({ #calls; ::std::process::ExitCode::SUCCESS }) };
+    let takes_gpu = args.parameters.iter().any(|parameter| matches!(parameter.kind, Kind::Gpu));
+    let closure = if takes_gpu { quote!(Device(&|#gpu| #calls)) } else { quote!(Host(&|| #calls)) };
+    quote! {
+        #(#allows)*
+        #[allow(dead_code)]
+        #visibility fn #runner #generics(#parameters) #where_clause {
+            #(#on_function)*
+            #signature #body
+
+            #support::run(&#support::Test {
+                module: #module,
+                name: #name,
+                known_issues: #issues,
+                should_panic: #should_panic,
+                allowed: &[#(#root::FindingKind::#allowed),*],
+                min_sm: #min_sm,
+                requires_gpu: #requires_gpu,
+                max_steps: #max_steps,
+                timeout: #timeout,
+                body: #support::Body::#closure,
+            });
+        }
+    }
+}
+
+/// The one of `arms` that `index` counts to.
+pub fn select(index: &TokenStream, arms: impl Iterator<Item = TokenStream>) -> TokenStream {
+    let arms = arms.enumerate().map(|(number, arm)| {
+        let number = Literal::usize_unsuffixed(number);
+        quote!(#number => #arm,)
+    });
+    quote!(match #index { #(#arms)* _ => ::core::unreachable!() })
+}
+
+fn call(function: &Function, args: &Args, case: &Case) -> TokenStream {
+    let (mut generics, mut arguments) = (Vec::new(), Vec::new());
+    for (index, parameter) in args.parameters.iter().enumerate() {
+        let value = case.value(args, index).map(|value| &value.tokens);
+        match parameter.kind {
+            Kind::Type => generics.push(quote!(#value)),
+            Kind::Const(_) => generics.push(quote!({ #value })),
+            Kind::Value => arguments.push(quote!(#value)),
+            Kind::Gpu => arguments.push(quote::ToTokens::into_token_stream(local("gpu"))),
+        }
+    }
+    let name = Ident::new_raw(&syn::ext::IdentExt::unraw(function.name()).to_string(), function.name().span());
+    let mut call = quote!(#name::<#(#generics),*>(#(#arguments),*));
+    if function.returns_a_value() {
+        call = quote!(::std::process::Termination::report(#call));
+    }
+    let aliases = aliases(args, case);
+    if aliases.is_empty() { call } else { quote!({ #(#aliases)* #call }) }
+}
+
+/// Declares the type and const parameters that this case's other values use, as in `n = [BLOCK + 1]`.
+fn aliases(args: &Args, case: &Case) -> Vec<TokenStream> {
+    let values = || (0..args.parameters.len()).filter_map(|index| case.value(args, index));
+    let alias = |(index, parameter): (usize, &super::function::Parameter)| {
+        let (name, value) = (&parameter.name, &case.value(args, index).filter(|_| parameter.is_generic())?.tokens);
+        let label = parameter.label();
+        let is_used = values().any(|other| other.label.contains(&label) && mentions(&other.tokens, name));
+        match &parameter.kind {
+            _ if !is_used || mentions(value, name) => None,
+            Kind::Const(ty) => Some(quote!(const #name: #ty = #value;)),
+            _ => Some(quote!(type #name = #value;)),
+        }
+    };
+    args.parameters.iter().enumerate().filter_map(alias).collect()
+}
+
+pub fn mentions(tokens: &TokenStream, name: &Ident) -> bool {
+    tokens.clone().into_iter().any(|token| match token {
+        TokenTree::Ident(ident) => ident == *name,
+        TokenTree::Group(group) => mentions(&group.stream(), name),
+        _ => false,
+    })
+}
+
+/// A module for the test and for each axis but the last, and a function for each case.
+/// `runner` stands `depth` modules above the place of this code.
+pub fn tests(function: &Function, args: &Args, cases: &[Case], runner: &Ident, depth: usize) -> TokenStream {
+    let names: Vec<Vec<Ident>> = args.axes.iter().map(|axis| cases::names(args, axis)).collect();
+    let supers = std::iter::repeat_n(quote!(super::), depth + names.len());
+    let mut tree = Tree { function, args, runner: quote!(#(#supers)* #runner), cases: cases.iter().enumerate() };
+    let (allows, tests) = (function.attrs.allows(), tree.branch(function.name(), &names));
+    let dependency = args.options.requires_gpu.then(hardware::dependency);
+    quote!(#(#allows)* #tests #dependency)
+}
+
+struct Tree<'a> {
+    function: &'a Function,
+    args: &'a Args,
+    runner: TokenStream,
+    cases: std::iter::Enumerate<std::slice::Iter<'a, Case>>,
+}
+
+impl Tree<'_> {
+    fn branch(&mut self, name: &Ident, axes: &[Vec<Ident>]) -> TokenStream {
+        let Some((names, rest)) = axes.split_first() else {
+            return self.cases.next().map(|(index, case)| self.leaf(name, index, case)).unwrap_or_default();
+        };
+        let imports = self.function.attrs.need_imports().then(imports);
+        let children = names.iter().map(|name| self.branch(name, rest));
+        quote!(mod #name { #imports #(#children)* })
+    }
+
+    fn leaf(&self, name: &Ident, index: usize, case: &Case) -> TokenStream {
+        let (mut ignored, mut issues) = (None, Vec::new());
+        for mark in case.marks(self.args) {
+            let why = mark.why.value();
+            match mark.effect {
+                Effect::Ignore => ignored = ignored.or(Some(why)),
+                Effect::KnownIssue(on) => {
+                    let (support, on_sim, on_gpu) = (support(), on != Some(Device::Gpu), on != Some(Device::Sim));
+                    issues.push(quote!(#support::KnownIssue { on_sim: #on_sim, on_gpu: #on_gpu, why: #why }));
+                }
+            }
+        }
+        if self.args.options.requires_gpu {
+            ignored = ignored.or_else(|| hardware::absence().map(str::to_owned));
+        }
+        let ignore = ignored.filter(|_| self.function.attrs.find("ignore").is_none()).into_iter();
+        let (attrs, runner, text) = (self.function.attrs.on_cases(), &self.runner, name.to_string());
+        quote! {
+            #[test]
+            #(#[ignore = #ignore])*
+            #(#attrs)*
+            fn #name() {
+                #runner(::core::module_path!(), #text, #index, &[#(#issues),*]);
+            }
+        }
+    }
+}
+
+/// Lets a generated module see the attribute macros that the user imported.
+pub fn imports() -> TokenStream {
+    quote!(
+        #[allow(unused_imports, clippy::wildcard_imports)]
+        use super::*;
+    )
+}
