@@ -131,13 +131,17 @@ impl Compute {
         Self::new::<A, D>(Box::new(move |sources, results, _| vectorised(&f, sources, results)))
     }
 
-    /// For any other function: it is compiled once, and runs on the active lanes alone.
-    pub fn scalar<A: Value, D: Value>(f: impl Fn(A) -> D + Send + Sync + 'static) -> Self {
-        Self::new::<A, D>(Box::new(move |sources, results, active| {
-            for lane in each(active) {
-                f(A::read(sources, lane)).write(results, lane);
-            }
-        }))
+    /// For any other function: it is given the rows, and the mask of the lanes that matter.
+    pub fn from_rows(
+        source_rows: usize,
+        result_rows: usize,
+        run: impl Fn(&Sources<'_>, &mut Results, u32) + Send + Sync + 'static,
+    ) -> Self {
+        Self { source_rows, result_rows, run: Box::new(run) }
+    }
+
+    pub fn has_rows_of(&self, other: &Self) -> bool {
+        (self.source_rows, self.result_rows) == (other.source_rows, other.result_rows)
     }
 
     /// Lanes of `results` outside `active` are left arbitrary.
