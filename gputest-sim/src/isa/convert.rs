@@ -93,7 +93,8 @@ fn between_floats<'a>(mut decoder: Decoder<'_, 'a>, to: Floats, from: Floats) ->
     let flushes = decoder.flag_if(to.ty == Type::F32 || from.ty == Type::F32, "ftz");
     let clamp = if decoder.flag_if(to.ty != Type::Bf16, "sat") { Clamp::Unit } else { Clamp::None };
 
-    let source = Real::nearest(from.format).flushing(flushes && from.ty == Type::F32);
+    // The hardware ignores `.ftz` on the way to f16, which shows only when rounding up or down.
+    let source = Real::nearest(from.format).flushing(flushes && from.ty == Type::F32 && to.ty != Type::F16);
     let real = Real { format: to.format, rounding, flushes: flushes && to.ty == Type::F32, clamp };
     let result = Narrowing::decode(&mut decoder, real, to.is_half() && from.ty == Type::F32);
 

@@ -72,13 +72,13 @@ impl Real {
     #[inline(always)]
     fn round(self, value: f64) -> u64 {
         match (self.format, self.rounding) {
-            (Format::F32, Rounding::NearestEven) => canonical(value as f32).to_bits().into(),
+            (Format::F32, Rounding::NearestEven) => canonical(value as f32).into(),
             (format, rounding) => format.round(value, rounding),
         }
     }
 
     #[inline(always)]
-    pub(super) fn add(self, a: u64, b: u64) -> u64 {
+    pub fn add(self, a: u64, b: u64) -> u64 {
         if self.format == Format::F64 {
             return self.double([b, a], |[b, a]| a + b, |[b, a], round| a.add_r(b, round));
         }
@@ -170,10 +170,12 @@ impl Real {
     }
 }
 
-/// Replaces any NaN by the one that the hardware's f32 arithmetic gives.
+/// The bits of an f32 result, with the hardware's one NaN. They are chosen as integers, because the compiler takes
+/// one float NaN to be as good as another.
 #[inline(always)]
-pub(super) fn canonical(value: f32) -> f32 {
-    if value.is_nan() { f32::from_bits(Format::F32.nan_bits() as u32) } else { value }
+pub(super) fn canonical(value: f32) -> u32 {
+    let nan = u32::from(value.is_nan()).wrapping_neg();
+    (value.to_bits() | nan) & !(nan << 31)
 }
 
 /// The bits of an f64 result. A NaN is the first among the operands, made quiet.

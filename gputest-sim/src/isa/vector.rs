@@ -168,7 +168,7 @@ fn logic(form: &str) -> Option<Compute> {
 
 /// The lesser or the greater number, with -0 below +0.
 #[inline(always)]
-fn extreme(a: f32, b: f32, greater: bool) -> f32 {
+fn extreme(a: f32, b: f32, greater: bool) -> u32 {
     canonical(if b.is_nan() | !a.is_nan() & (a.total_cmp(&b).is_gt() == greater) { a } else { b })
 }
 

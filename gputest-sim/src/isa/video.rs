@@ -101,7 +101,12 @@ pub(super) fn decode<'a>(mut decoder: Decoder<'_, 'a>) -> Result<Operation<'a>> 
         let word = written.parts.iter().fold(c, |word, &part| {
             let index = if count == 1 { 0 } else { part as usize };
             let value = operator(from_left.read(index, a, left), from_right.read(index, b, right));
-            let value = if sat { saturate(value, written.width, result.is_signed()) } else { value };
+            let value = match (sat, written.width, result) {
+                (false, ..) => value,
+                // The hardware gives a whole unsigned word no upper limit, though the ISA does.
+                (true, 32, Type::U32) => value.max(0),
+                (true, width, _) => saturate(value, width, result.is_signed()),
+            };
             match secondary {
                 Some(secondary) => secondary(value, extend(word, 32, result.is_signed())) as u64,
                 None => written.merge(part, value, word),
