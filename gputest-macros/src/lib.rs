@@ -3,6 +3,8 @@
 
 mod check;
 mod declare;
+mod device_value;
+mod launch;
 mod root;
 
 use proc_macro::TokenStream;
@@ -60,4 +62,19 @@ pub fn permutation_check(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn residual_check(input: TokenStream) -> TokenStream {
     check::expand(check::Kind::Residual, input.into()).into()
+}
+
+#[proc_macro]
+pub fn launch(input: TokenStream) -> TokenStream {
+    launch::expand("run", input.into()).into()
+}
+
+#[proc_macro]
+pub fn try_launch(input: TokenStream) -> TokenStream {
+    launch::expand("try_run", input.into()).into()
+}
+
+#[proc_macro_derive(DeviceValue)]
+pub fn device_value(input: TokenStream) -> TokenStream {
+    device_value::expand(input.into()).into()
 }

@@ -1,0 +1,61 @@
+//! A launch becomes one call, whose parts are evaluated in the order in which they were written.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+
+use super::parse::{Kernel, Launch, Name, TemplateArgument};
+
+pub fn launch(launch: &Launch, method: &str) -> TokenStream {
+    let root = crate::root::path();
+    let support = quote!(#root::__private::launch_support);
+    let Launch { module, kernel, grid, block, .. } = launch;
+    let (cooperative, name, method) = (kernel.cooperative, name(kernel, &root), format_ident!("{method}"));
+    let shared_bytes = launch.shared_bytes.as_ref().map_or(quote!(0), |bytes| quote!(#support::Count::count(#bytes)));
+    let arguments = launch.arguments.iter().map(|argument| {
+        let text = source_text(argument);
+        quote_spanned!(at(argument)=> (#text, (#argument).into_kernel_argument()))
+    });
+    let import = (!launch.arguments.is_empty()).then(|| quote!(use #support::KernelArgument as _;));
+    quote!({
+        #import
+        #support::Call {
+            module: &(#module),
+            kernel: #name,
+            cooperative: #cooperative,
+            grid: #support::Dimensions::dimensions(#grid),
+            block: #support::Dimensions::dimensions(#block),
+            shared_bytes: #shared_bytes,
+            arguments: &[#(#arguments),*],
+        }
+        .#method()
+    })
+}
+
+/// Errors point at the user's tokens, while lints still know the code for a macro's.
+fn at(tokens: &impl Spanned) -> Span {
+    Span::call_site().located_at(tokens.span())
+}
+
+fn source_text(tokens: &impl ToTokens) -> TokenStream {
+    quote!(::core::stringify!(#tokens))
+}
+
+fn name(kernel: &Kernel, root: &TokenStream) -> TokenStream {
+    // The block's value is borrowed inside it, so that `{name}` does not move a `String`.
+    let borrowed = |block: &syn::Block| match &block.stmts[..] {
+        [syn::Stmt::Expr(value, None)] => quote_spanned!(at(block)=> &(#value)),
+        _ => quote!(&#block),
+    };
+    let name = match &kernel.name {
+        Name::Written(name) => quote!(#name),
+        Name::Computed(block) => borrowed(block),
+    };
+    let Some(template) = &kernel.template else { return name };
+    let arguments = template.iter().map(|argument| match argument {
+        TemplateArgument::Type(ty) => quote!(&<#ty as #root::CudaType>::cuda_name()),
+        TemplateArgument::Literal(literal) => quote!(&#literal),
+        TemplateArgument::Computed(block) => borrowed(block),
+    });
+    quote!(&#root::__private::launch_support::instance(#name, &[#(#arguments),*]))
+}

@@ -1,0 +1,187 @@
+//! The memory that a launch on a GPU must leave alone, and what to say if it did not.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use gputest_sim::{FindingKind, Region};
+
+/// A static, so that the text has one address.
+pub(super) static PTX: &str = include_str!("../../../kernels/guard.ptx");
+/// Bytes of guard band on each side of an allocation. As many are watched on each side of a view.
+pub(super) const BAND: u64 = 4096;
+
+/// As kernels/guard.cu declares it.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Zone {
+    pub address: u64,
+    pub len: u64,
+    band: u64,
+    result: u64,
+}
+
+/// The zones of one launch, each with the region that it is, or lies beside.
+#[derive(Default)]
+pub(super) struct Watch<'a> {
+    pub zones: Vec<Zone>,
+    owners: Vec<&'a Region>,
+}
+
+fn extent(region: &Region) -> Range<u64> {
+    region.address..region.address + region.len as u64
+}
+
+impl<'a> Watch<'a> {
+    /// `allocations` maps each start to its length.
+    pub fn plan(regions: &'a [Region], allocations: &BTreeMap<u64, usize>) -> Self {
+        let mut by_allocation = BTreeMap::<_, Vec<_>>::new();
+        for region in regions {
+            let holder = allocations.range(..=region.address).next_back();
+            if let Some((&start, &len)) = holder.filter(|&(&start, &len)| region.address <= start + len as u64) {
+                by_allocation.entry((start, start + len as u64)).or_default().push(region);
+            }
+        }
+        let mut watch = Self::default();
+        for ((start, end), regions) in by_allocation {
+            watch.plan_allocation(start..end, &regions);
+        }
+        watch
+    }
+
+    fn plan_allocation(&mut self, allocation: Range<u64>, regions: &[&'a Region]) {
+        let first = regions.iter().min_by_key(|region| region.address).expect("an allocation comes with a region");
+        let last = regions.iter().max_by_key(|region| extent(region).end).unwrap_or(first);
+        self.add(allocation.start - BAND..allocation.start, first, first.element_size.max(1));
+        self.add(allocation.end..allocation.end + BAND, last, last.element_size.max(1));
+
+        let mut taken: Vec<_> = regions.iter().filter(|region| region.writable).map(|region| extent(region)).collect();
+        let insides = regions.iter().filter(|region| !region.writable).map(|region| (extent(region), region));
+        let margins = regions.iter().flat_map(|region| {
+            let Range { start, end } = extent(region);
+            [allocation.start.max(start - BAND)..start, end..allocation.end.min(end + BAND)].map(|side| (side, region))
+        });
+        for (range, region) in insides.chain(margins) {
+            for piece in subtract(range.clone(), &taken) {
+                self.add(piece, region, 0);
+            }
+            taken.push(range);
+        }
+    }
+
+    fn add(&mut self, range: Range<u64>, owner: &'a Region, band: usize) {
+        self.zones.push(Zone { address: range.start, len: range.end - range.start, band: band as u64, result: 0 });
+        self.owners.push(owner);
+    }
+
+    /// The faults that the zones show, once the kernel's results are in them.
+    pub fn faults(&self) -> impl Iterator<Item = (FindingKind, String)> {
+        self.zones.iter().zip(&self.owners).filter(|(zone, _)| zone.result != 0).map(|(zone, region)| {
+            let (name, Range { start, end }) = (&region.name, extent(region));
+            if (start..end).contains(&zone.address) {
+                return (FindingKind::ReadOnlyWrite, format!("the kernel changed {name}, which is read-only"));
+            }
+            let side = if zone.address < start { "before the start" } else { "past the end" };
+            let mut summary = format!("the kernel wrote {side} of {name}, which has {} bytes", region.len);
+            if zone.band != 0 {
+                let offset = (zone.address + zone.result - 1).wrapping_sub(start) as i64;
+                summary += &format!("; the last byte changed is at offset {offset}");
+            }
+            (FindingKind::OutOfBounds, summary)
+        })
+    }
+}
+
+/// The parts of `range` that lie in none of `holes`.
+fn subtract(range: Range<u64>, holes: &[Range<u64>]) -> Vec<Range<u64>> {
+    let mut pieces = vec![range];
+    for hole in holes.iter().filter(|hole| !hole.is_empty()) {
+        let sides = |piece: Range<u64>| [piece.start..piece.end.min(hole.start), piece.start.max(hole.end)..piece.end];
+        pieces = pieces.into_iter().flat_map(sides).filter(|piece| !piece.is_empty()).collect();
+    }
+    pieces.retain(|piece| !piece.is_empty());
+    pieces
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use gputest_sim::{Device, Launch, Program};
+
+    use super::*;
+
+    const LEN: usize = 20_003;
+
+    /// Runs the guard kernel on the simulator round a change to the byte at `offset`. Of an allocation of `LEN` bytes,
+    /// 5..1000 is read-only and 900..1100 is writable.
+    fn faults_after_changing(offset: Option<i64>) -> Vec<(FindingKind, String)> {
+        let mut device = Device::new(80);
+        let module = device.load(Arc::new(Program::parse(PTX).unwrap())).unwrap();
+        let mut allocate = |len| {
+            let address = device.allocate(len).unwrap();
+            device.write(address, &vec![0; len]);
+            Region { address, len, writable: true, name: String::new(), element_size: 1 }
+        };
+        let all = [allocate(LEN + 2 * BAND as usize), allocate(1024)];
+        let (start, table) = (all[0].address + BAND, all[1].address);
+        let regions = [(5, 995, false, "x"), (900, 200, true, "y")].map(|(at, len, writable, name)| Region {
+            address: start + at,
+            len,
+            writable,
+            name: name.to_owned(),
+            element_size: 1,
+        });
+        let mut watch = Watch::plan(&regions, &BTreeMap::from([(start, LEN)]));
+        device.write(table, bytemuck::cast_slice(&watch.zones));
+        for after in [0, 1] {
+            let params = [table, watch.zones.len() as u64, after];
+            let launch = Launch {
+                module,
+                kernel: "watch",
+                grid: [2, 3, 1],
+                block: [64, 1, 1],
+                shared_bytes: 0,
+                params: &bytemuck::cast_slice(&params)[..17],
+                regions: &all,
+                cooperative: false,
+                seed: 0,
+                max_steps: 1 << 20,
+            };
+            assert_eq!(device.launch(&launch).unwrap().findings, []);
+            if let Some(offset) = offset.filter(|_| after == 0) {
+                device.bytes_mut(start.wrapping_add_signed(offset), 1)[0] ^= 1;
+            }
+        }
+        watch.zones = bytemuck::cast_slice(device.bytes(table, size_of_val(&*watch.zones))).to_vec();
+        watch.faults().collect()
+    }
+
+    fn kinds_after_changing(offset: i64) -> Vec<FindingKind> {
+        faults_after_changing(Some(offset)).into_iter().map(|(kind, _)| kind).collect()
+    }
+
+    #[test]
+    fn writable_bytes_may_change() {
+        assert_eq!(faults_after_changing(None), []);
+        assert_eq!([900, 999, 1099].map(kinds_after_changing), [[]; 3]);
+    }
+
+    #[test]
+    fn read_only_bytes_may_not() {
+        assert_eq!([5, 15, 16, 500, 896, 899].map(kinds_after_changing), [[FindingKind::ReadOnlyWrite]; 6]);
+    }
+
+    #[test]
+    fn the_bands_and_the_bytes_beside_a_view_are_out_of_bounds() {
+        let offsets = [-4096, -1, 0, 4, 1100, 5195, LEN as i64, LEN as i64 + 4095];
+        assert_eq!(offsets.map(kinds_after_changing), [[FindingKind::OutOfBounds]; 8]);
+    }
+
+    #[test]
+    fn a_damaged_band_gives_the_offset() {
+        let summary =
+            "the kernel wrote before the start of x, which has 995 bytes; the last byte changed is at offset -7";
+        assert_eq!(faults_after_changing(Some(-2))[0].1, summary);
+    }
+}

@@ -1,0 +1,129 @@
+//! The simulator as a back end.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, Once};
+use std::time::{Duration, Instant};
+
+use gputest_sim::{Device, Finding, ModuleId, Program};
+
+use super::{Backend, DeviceInfo, Launch};
+use crate::error::{Error, ErrorKind, Result};
+use crate::{lock, progress};
+
+/// A launch that takes longer than this in an unoptimised build earns the advice below.
+const SLOW: Duration = Duration::from_secs(1);
+const ADVICE: &str = "the simulator is many times faster with these lines in your workspace's Cargo.toml:
+
+[profile.dev.package]
+gputest-sim = { opt-level = 3, debug-assertions = false, overflow-checks = false }
+gputest-runtime = { opt-level = 3, debug-assertions = false, overflow-checks = false }
+";
+
+pub(crate) struct Simulator {
+    info: DeviceInfo,
+    device: Mutex<Device>,
+    modules: Mutex<Vec<(ModuleId, Arc<Program>)>>,
+}
+
+impl Simulator {
+    pub fn new(sm: u32) -> Self {
+        // What a block may opt into on the real parts, from the CUDA programming guide's table of limits.
+        let shared_kib = match sm {
+            86 | 89 => 99,
+            80 | 87 => 163,
+            _ => 227,
+        };
+        let info = DeviceInfo { name: "simulator".to_owned(), sm, is_simulator: true, shared_bytes: shared_kib << 10 };
+        Self { info, device: Mutex::new(Device::new(sm)), modules: Mutex::default() }
+    }
+
+    pub fn device(&self) -> MutexGuard<'_, Device> {
+        lock(&self.device)
+    }
+
+    fn module(&self, index: usize) -> (ModuleId, Arc<Program>) {
+        lock(&self.modules)[index].clone()
+    }
+}
+
+impl From<gputest_sim::Error> for Error {
+    fn from(error: gputest_sim::Error) -> Self {
+        let kind = match error.kind() {
+            gputest_sim::ErrorKind::Malformed => ErrorKind::Compile,
+            gputest_sim::ErrorKind::OutOfMemory => ErrorKind::OutOfMemory,
+            gputest_sim::ErrorKind::InvalidLaunch => ErrorKind::LaunchConfig,
+            _ => ErrorKind::Unsupported,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
+
+impl Backend for Simulator {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn allocate(&self, len: usize) -> Result<u64> {
+        self.device().allocate(len).map_err(|_| self.info.out_of_memory(len, gputest_sim::limits::MEMORY_BYTES))
+    }
+
+    fn free(&self, address: u64) {
+        self.device().free(address);
+    }
+
+    fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.device().write(address, bytes);
+        Ok(())
+    }
+
+    fn read(&self, address: u64, into: &mut [u8]) -> Result<()> {
+        into.copy_from_slice(self.device().bytes(address, into.len()));
+        Ok(())
+    }
+
+    fn forget(&self, address: u64, len: usize) {
+        self.device().forget(address, len);
+    }
+
+    fn undefined(&self, address: u64, len: usize) -> Vec<Range<usize>> {
+        self.device().undefined(address, len)
+    }
+
+    fn load(&self, _ptx: &str, program: &Arc<Program>) -> Result<usize> {
+        let id = self.device().load(program.clone())?;
+        let mut modules = lock(&self.modules);
+        modules.push((id, program.clone()));
+        Ok(modules.len() - 1)
+    }
+
+    fn variable(&self, module: usize, name: &str) -> Option<(u64, usize)> {
+        let id = self.module(module).0;
+        self.device().variable(id, name)
+    }
+
+    fn static_shared_bytes(&self, module: usize, kernel: &str) -> Result<usize> {
+        Ok(self.module(module).1.shared_bytes(kernel)?)
+    }
+
+    fn launch(&self, launch: &Launch) -> Result<Vec<Finding>> {
+        static ADVISED: Once = Once::new();
+        let (module, start) = (self.module(launch.module).0, Instant::now());
+        let outcome = self.device().launch(&gputest_sim::Launch {
+            module,
+            kernel: &launch.kernel.name,
+            grid: launch.grid,
+            block: launch.block,
+            shared_bytes: launch.shared_bytes,
+            params: launch.params,
+            regions: launch.regions,
+            cooperative: launch.cooperative,
+            seed: launch.seed,
+            max_steps: launch.test.max_steps.unwrap_or(gputest_sim::limits::DEFAULT_MAX_STEPS),
+        })?;
+        print!("{}", outcome.printed);
+        if !gputest_sim::OPTIMISED && start.elapsed() > SLOW {
+            ADVISED.call_once(|| progress::announce(ADVICE));
+        }
+        Ok(outcome.findings)
+    }
+}

@@ -1,0 +1,131 @@
+//! Bytes on a device, with no element type.
+
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use gputest_sim::Region;
+
+use super::pointer::Pins;
+use crate::backend::Backend;
+use crate::backend::bulk::Fill;
+use crate::data::Poison;
+use crate::error::{Error, ErrorKind, Result};
+use crate::gpu::Shared;
+use crate::lock;
+
+/// Freed when the last span of it is dropped.
+struct Allocation {
+    backend: Arc<dyn Backend>,
+    address: u64,
+    /// Set for an output.
+    poison: Option<Poison>,
+    /// Weak, because a pin holds a span.
+    pins: Weak<Pins>,
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        self.backend.free(self.address);
+    }
+}
+
+/// A part of an allocation, which it keeps alive.
+#[derive(Clone)]
+pub struct Span {
+    allocation: Arc<Allocation>,
+    offset: usize,
+    len: usize,
+}
+
+/// What a new allocation holds.
+pub(crate) enum Contents<'a> {
+    Bytes(&'a [u8]),
+    Fill(Fill),
+}
+
+impl Span {
+    pub(crate) fn allocate(gpu: &Shared, count: usize, size: usize, contents: &Contents) -> Result<Self> {
+        let len = count.checked_mul(size).ok_or_else(|| {
+            Error::new(ErrorKind::OutOfMemory, format!("out of memory: cannot allocate {count} values of {size} bytes"))
+        })?;
+        let backend = &gpu.backend;
+        let poison = if let Contents::Fill(Fill::Poison(poison)) = contents { Some(*poison) } else { None };
+        let (address, pins) = (backend.allocate(len)?, Arc::downgrade(&gpu.pins));
+        let allocation = Arc::new(Allocation { backend: backend.clone(), address, poison, pins });
+        match contents {
+            _ if len == 0 => {}
+            Contents::Bytes(bytes) => backend.write(address, bytes)?,
+            Contents::Fill(fill) => backend.fill(address, len, fill)?,
+        }
+        if poison.is_some() {
+            backend.forget(address, len);
+        }
+        Ok(Self { allocation, offset: 0, len })
+    }
+
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.allocation.backend
+    }
+
+    pub(crate) fn address(&self) -> u64 {
+        self.allocation.address + self.offset as u64
+    }
+
+    /// In bytes.
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Bytes from the start of the allocation.
+    pub(crate) fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// The allocation's poison, if it is an output.
+    pub(crate) fn poison(&self) -> Option<Poison> {
+        self.allocation.poison
+    }
+
+    pub(crate) fn belongs_to(&self, backend: &dyn Backend) -> bool {
+        std::ptr::addr_eq(self.backend(), backend)
+    }
+
+    /// Whether this span's back end can read `other` too.
+    pub(crate) fn same_device(&self, other: &Self) -> bool {
+        other.belongs_to(self.backend())
+    }
+
+    pub(crate) fn same_allocation(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.allocation, &other.allocation)
+    }
+
+    /// `bytes` lie within this span.
+    pub(crate) fn part(&self, bytes: Range<usize>) -> Self {
+        Self { allocation: self.allocation.clone(), offset: self.offset + bytes.start, len: bytes.len() }
+    }
+
+    /// Copies the span to the host. Each run of `grain` bytes that holds an undefined one comes as `poison`, unless the
+    /// allocation has its own.
+    pub(crate) fn read(&self, into: &mut [u8], grain: usize, poison: Poison) -> Result<()> {
+        if self.len == 0 {
+            return Ok(());
+        }
+        self.backend().read(self.address(), into)?;
+        for run in self.backend().undefined(self.address(), self.len) {
+            let run = run.start / grain * grain..run.end.next_multiple_of(grain);
+            self.poison().unwrap_or(poison).write(self.offset + run.start, &mut into[run]);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn region(&self, writable: bool, name: String, element_size: usize) -> Region {
+        Region { address: self.address(), len: self.len, writable, name, element_size }
+    }
+
+    /// Lets every later launch on this `Gpu` reach the span.
+    pub(super) fn pin(&self, region: Region) {
+        if let Some(pins) = self.allocation.pins.upgrade() {
+            lock(&pins).entry((region.address, region.len, region.writable)).or_insert((self.clone(), region));
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Compiler output, kept on disk and shared by threads and processes.
+//!
+//! An entry is one file: a checksum, then JSON. One that is partial or damaged fails its checksum and is made again, so
+//! a writer may be killed at any moment. The lock on it only spares others the same work.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::path::Path;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::Output;
+use crate::error::Result;
+
+/// The entry for `key`, made by `compile` if there is none. `compile` also says whether its output may be kept.
+/// A cache that cannot be read or written costs time and nothing else.
+pub(super) fn get_or_compile(
+    folder: &Path,
+    key: u128,
+    compile: impl FnOnce() -> Result<(Output, bool)>,
+) -> Result<Output> {
+    let path = folder.join(format!("{key:032x}"));
+    if let Some(output) = File::open(&path).ok().and_then(|file| load(&file, key)) {
+        return Ok(output);
+    }
+    let entry = fs::create_dir_all(folder)
+        .and_then(|()| File::options().read(true).write(true).create(true).truncate(false).open(&path))
+        .and_then(|file| file.lock().map(|()| file))
+        .ok();
+    if let Some(output) = entry.as_ref().and_then(|file| load(file, key)) {
+        return Ok(output);
+    }
+    let compiled = compile();
+    match (&compiled, entry) {
+        (Ok((output, true)), Some(file)) => drop(store(&file, key, output)),
+        (_, Some(_)) => drop(fs::remove_file(path)),
+        (_, None) => {}
+    }
+    Ok(compiled?.0)
+}
+
+/// The key is mixed in, so that an entry under another's name is damaged too.
+fn checksum(key: u128, json: &[u8]) -> String {
+    format!("{:032x}\n", xxh3_128(json) ^ key)
+}
+
+fn load(mut file: &File, key: u128) -> Option<Output> {
+    let mut entry = Vec::new();
+    file.read_to_end(&mut entry).ok()?;
+    let (sum, json) = entry.split_at_checked(33)?;
+    (sum == checksum(key, json).as_bytes()).then(|| serde_json::from_slice(json).ok())?
+}
+
+fn store(mut file: &File, key: u128, output: &Output) -> std::io::Result<()> {
+    let json = serde_json::to_vec(output)?;
+    file.set_len(0)?;
+    file.rewind()?;
+    file.write_all(&[checksum(key, &json).as_bytes(), &json].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use super::*;
+
+    fn get(folder: &Path, key: u128, compiles: &AtomicUsize) -> String {
+        let compile = || {
+            compiles.fetch_add(1, Relaxed);
+            Ok((Output { ptx: format!("ptx {key}"), lowered: Vec::new() }, true))
+        };
+        get_or_compile(folder, key, compile).unwrap().ptx
+    }
+
+    #[test]
+    fn threads_share_one_compile() {
+        let (folder, compiles) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| assert_eq!(get(folder.path(), 7, &compiles), "ptx 7"));
+            }
+        });
+        assert_eq!(compiles.into_inner(), 1);
+    }
+
+    #[test]
+    fn an_entry_cut_or_changed_at_any_byte_is_rebuilt() {
+        let (folder, compiles) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
+        get(folder.path(), 7, &compiles);
+        let path = folder.path().join(format!("{:032x}", 7));
+        let sound = fs::read(&path).unwrap();
+        for at in 0..sound.len() {
+            let mut changed = sound.clone();
+            changed[at] ^= 1;
+            for damaged in [&sound[..at], &changed] {
+                fs::write(&path, damaged).unwrap();
+                assert_eq!(get(folder.path(), 7, &compiles), "ptx 7");
+                assert_eq!(fs::read(&path).unwrap(), sound);
+            }
+        }
+        assert_eq!(compiles.into_inner(), 1 + 2 * sound.len());
+    }
+
+    #[test]
+    fn a_cache_that_cannot_be_written_still_answers() {
+        let (file, compiles) = (tempfile::NamedTempFile::new().unwrap(), AtomicUsize::new(0));
+        assert_eq!([get(file.path(), 7, &compiles), get(file.path(), 7, &compiles)], ["ptx 7"; 2]);
+        assert_eq!(compiles.into_inner(), 2);
+    }
+}

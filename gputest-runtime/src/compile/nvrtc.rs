@@ -1,0 +1,159 @@
+//! NVRTC, opened by its full path. The library is bound here because cudarc looks for it only under the names of the
+//! CUDA version that it was built for.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
+
+use libloading::Library;
+
+use super::{Job, Output, shims, toolkit};
+use crate::error::{Error, ErrorKind, Result};
+
+/// The first version with `--fdevice-syntax-only`.
+const SYNTAX_ONLY_SINCE: (c_int, c_int) = (12, 8);
+
+type Handle = *mut c_void;
+type Text = *const c_char;
+type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
+type GetText = unsafe extern "C" fn(Handle, *mut c_char) -> c_int;
+
+struct Api {
+    version: (c_int, c_int),
+    create: unsafe extern "C" fn(*mut Handle, Text, Text, c_int, *const Text, *const Text) -> c_int,
+    destroy: unsafe extern "C" fn(*mut Handle) -> c_int,
+    add_name: unsafe extern "C" fn(Handle, Text) -> c_int,
+    compile: unsafe extern "C" fn(Handle, c_int, *const Text) -> c_int,
+    lowered_name: unsafe extern "C" fn(Handle, Text, *mut Text) -> c_int,
+    describe: unsafe extern "C" fn(c_int) -> Text,
+    log: (GetSize, GetText),
+    ptx: (GetSize, GetText),
+    _libraries: (Option<Library>, Library),
+}
+
+fn api() -> Result<&'static Api> {
+    static API: LazyLock<Result<Api>> = LazyLock::new(|| {
+        let toolkit = toolkit::nvrtc()?;
+        open(toolkit).map_err(|error| {
+            let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+            Error::new(ErrorKind::NoCompiler, format!("NVRTC at `{}` does not load: {cause}", toolkit.nvrtc.display()))
+        })
+    });
+    API.as_ref().map_err(Error::clone)
+}
+
+fn open(toolkit: &toolkit::Toolkit) -> Result<Api, libloading::Error> {
+    // SAFETY: these are NVIDIA's libraries, each symbol is given the type that nvrtc.h declares, and `Api` keeps the
+    // libraries open for as long as the pointers exist.
+    unsafe {
+        // NVRTC asks for its builtins by bare name, which works only if they are open already.
+        let builtins = toolkit.builtins.as_ref().map(|path| Library::new(path)).transpose()?;
+        let library = Library::new(&toolkit.nvrtc)?;
+        let (mut major, mut minor) = (0, 0);
+        library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("nvrtcVersion")?(&mut major, &mut minor);
+        Ok(Api {
+            version: (major, minor),
+            create: *library.get("nvrtcCreateProgram")?,
+            destroy: *library.get("nvrtcDestroyProgram")?,
+            add_name: *library.get("nvrtcAddNameExpression")?,
+            compile: *library.get("nvrtcCompileProgram")?,
+            lowered_name: *library.get("nvrtcGetLoweredName")?,
+            describe: *library.get("nvrtcGetErrorString")?,
+            log: (*library.get("nvrtcGetProgramLogSize")?, *library.get("nvrtcGetProgramLog")?),
+            ptx: (*library.get("nvrtcGetPTXSize")?, *library.get("nvrtcGetPTX")?),
+            _libraries: (builtins, library),
+        })
+    }
+}
+
+/// A failed compile is `ErrorKind::Compile`, with the compiler's log as its whole message.
+pub(super) fn compile(job: &Job) -> Result<Output> {
+    let (api, plan) = (api()?, job.plan);
+    let folders = plan.include_dirs.iter().chain(&toolkit::nvrtc()?.include_dirs);
+    let syntax_only = (job.names_only && api.version >= SYNTAX_ONLY_SINCE).then(|| "--fdevice-syntax-only".to_owned());
+    let options = plan.options.iter().cloned().chain(folders.map(|folder| format!("-I{}", folder.display())));
+    let options = Strings::new(options.chain(syntax_only))?;
+
+    let files = plan.sources.files.iter().map(|(name, text)| (name.as_str(), text.as_slice()));
+    let (header_names, headers): (Vec<_>, Vec<_>) = files.chain(shims::all()).unzip();
+    let (header_names, headers) = (Strings::new(header_names)?, Strings::new(headers)?);
+    let main = Strings::new([job.main_text(plan.sources.main()), super::MAIN.to_owned()])?;
+    let names = Strings::new(job.names.iter().map(String::as_str))?;
+
+    let mut program = Program { api, handle: null_mut() };
+    // SAFETY: every pointer is to a C string, or an array of as many as its count says, that outlives the call. A
+    // lowered name belongs to the program, and is copied before that is destroyed.
+    unsafe {
+        let (text, name) = (main.pointers[0], main.pointers[1]);
+        let (count, texts, header_names) = (headers.count(), headers.pointers.as_ptr(), header_names.pointers.as_ptr());
+        let created = (api.create)(&mut program.handle, text, name, count, texts, header_names);
+        program.check(created)?;
+        for &name in &names.pointers {
+            program.check((api.add_name)(program.handle, name))?;
+        }
+        program.check((api.compile)(program.handle, options.count(), options.pointers.as_ptr()))?;
+        let mut lowered = Vec::new();
+        for &name in &names.pointers {
+            let mut symbol = null();
+            program.check((api.lowered_name)(program.handle, name, &mut symbol))?;
+            lowered.push(CStr::from_ptr(symbol).to_string_lossy().into_owned());
+        }
+        Ok(Output { ptx: program.text(api.ptx), lowered })
+    }
+}
+
+/// An array of C strings.
+struct Strings {
+    pointers: Vec<Text>,
+    _owners: Vec<CString>,
+}
+
+impl Strings {
+    fn new(texts: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Result<Self> {
+        let owners = texts.into_iter().map(CString::new).collect::<Result<Vec<_>, _>>();
+        let owners = owners.map_err(|_| Error::new(ErrorKind::Compile, "the source or an option holds a NUL byte"))?;
+        Ok(Self { pointers: owners.iter().map(|text| text.as_ptr()).collect(), _owners: owners })
+    }
+
+    fn count(&self) -> c_int {
+        self.pointers.len() as c_int
+    }
+}
+
+struct Program {
+    api: &'static Api,
+    handle: Handle,
+}
+
+impl Program {
+    fn check(&self, status: c_int) -> Result<()> {
+        if status == 0 {
+            return Ok(());
+        }
+        let mut log = self.text(self.api.log);
+        if log.is_empty() {
+            // SAFETY: NVRTC returns a static string for every status.
+            log = unsafe { CStr::from_ptr((self.api.describe)(status)) }.to_string_lossy().into_owned();
+        }
+        Err(Error::new(ErrorKind::Compile, log))
+    }
+
+    fn text(&self, (size_of, get): (GetSize, GetText)) -> String {
+        let mut size = 1;
+        // SAFETY: NVRTC refuses a null handle, and otherwise writes as many bytes as it has just reported.
+        let bytes = unsafe {
+            size_of(self.handle, &mut size);
+            let mut bytes = vec![0u8; size.max(1)];
+            get(self.handle, bytes.as_mut_ptr().cast());
+            bytes
+        };
+        String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned()
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: the handle is null or live, and is not used again.
+        unsafe { (self.api.destroy)(&mut self.handle) };
+    }
+}

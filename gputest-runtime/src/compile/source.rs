@@ -1,0 +1,87 @@
+//! What to compile, and with which options.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+/// CUDA C++ or PTX for [`Gpu::compile`](crate::Gpu::compile), with its options. A path converts into one.
+///
+/// Relative paths start at the root of the package under test.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Source {
+    pub(crate) origin: Origin,
+    pub(crate) defines: Vec<(String, String)>,
+    pub(crate) include_dirs: Vec<PathBuf>,
+    pub(crate) options: Vec<String>,
+    pub(crate) nvcc: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Origin {
+    File(PathBuf),
+    Inline(String),
+    Ptx(String),
+}
+
+impl Source {
+    fn new(origin: Origin) -> Self {
+        Self { origin, defines: Vec::new(), include_dirs: Vec::new(), options: Vec::new(), nvcc: false }
+    }
+
+    /// A file: PTX if its name ends in `.ptx`, and CUDA C++ otherwise.
+    pub fn file(path: impl AsRef<Path>) -> Self {
+        Self::new(Origin::File(path.as_ref().to_owned()))
+    }
+
+    /// CUDA C++ text. Its quoted includes start at the package's root.
+    pub fn inline(text: impl Into<String>) -> Self {
+        Self::new(Origin::Inline(text.into()))
+    }
+
+    /// PTX text, from any producer. It needs no compiler.
+    pub fn ptx(text: impl Into<String>) -> Self {
+        Self::new(Origin::Ptx(text.into()))
+    }
+
+    /// Defines a macro, as `-Dname=value` does.
+    pub fn define(mut self, name: impl Into<String>, value: impl Display) -> Self {
+        self.defines.push((name.into(), value.to_string()));
+        self
+    }
+
+    /// Adds a folder to search for headers.
+    pub fn include_dir(mut self, folder: impl AsRef<Path>) -> Self {
+        self.include_dirs.push(folder.as_ref().to_owned());
+        self
+    }
+
+    /// Passes one option to the compiler, such as `--use_fast_math`. An architecture or a C++ standard given here
+    /// replaces the default.
+    pub fn option(mut self, option: impl Into<String>) -> Self {
+        let option = option.into();
+        // The cache must know where headers come from.
+        if let Some(folder) = ["-I", "--include-path="].iter().find_map(|prefix| option.strip_prefix(prefix)) {
+            return self.include_dir(folder.trim_start());
+        }
+        self.options.push(option);
+        self
+    }
+
+    /// Compiles with nvcc, which accepts a file with host code in it, in place of NVRTC.
+    pub fn with_nvcc(mut self) -> Self {
+        self.nvcc = true;
+        self
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Source {
+    fn from(path: P) -> Self {
+        Self::file(path)
+    }
+}
+
+impl From<&Source> for Source {
+    fn from(source: &Source) -> Self {
+        source.clone()
+    }
+}

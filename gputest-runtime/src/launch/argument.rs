@@ -1,0 +1,98 @@
+//! The arguments of a launch, as handles that borrow nothing.
+
+use std::any::type_name;
+
+use crate::buffer::{Buffer, Null, Span, View};
+use crate::element::{DeviceValue, Shape, bytes_of};
+
+/// One evaluated argument.
+pub struct Argument {
+    /// What the kernel's parameter receives.
+    pub(super) bytes: Vec<u8>,
+    pub(super) form: Form,
+    /// Of the value, or of a buffer's values.
+    pub(super) shape: Shape,
+    rust_type: &'static str,
+}
+
+pub(super) enum Form {
+    Value,
+    Null,
+    Buffer { span: Span, writable: bool, element_size: usize },
+}
+
+impl Argument {
+    fn buffer<T: DeviceValue>(view: &View<T>, writable: bool) -> Self {
+        let form = Form::Buffer { span: view.span().clone(), writable, element_size: size_of::<T>() };
+        let bytes = view.span().address().to_le_bytes().to_vec();
+        Self { bytes, form, shape: T::SHAPE, rust_type: type_name::<T>() }
+    }
+
+    /// The type, as the user would write it.
+    pub(super) fn describe(&self) -> String {
+        let is_in_path = |letter: char| letter.is_alphanumeric() || "_:".contains(letter);
+        let paths = self.rust_type.split_inclusive(|letter| !is_in_path(letter));
+        let name: String = paths.filter_map(|path| path.rsplit("::").next()).collect();
+        match self.form {
+            Form::Buffer { writable: true, .. } => format!("&mut Buffer<{name}>"),
+            Form::Buffer { .. } => format!("&Buffer<{name}>"),
+            Form::Value | Form::Null => name,
+        }
+    }
+
+    pub(super) fn may_hold_pointers(&self) -> bool {
+        !matches!(self.form, Form::Null) && matches!(innermost(&self.shape), Shape::Pointer { .. } | Shape::Struct)
+    }
+}
+
+/// What an array, or an array of arrays, is made of.
+pub(super) fn innermost(shape: &Shape) -> &Shape {
+    if let Shape::Array(item, _) = shape { innermost(item) } else { shape }
+}
+
+/// What `launch!` accepts as an argument. It is called as a method, so that a `&mut Buffer` is reborrowed, not moved.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a kernel",
+    note = "pass `&buffer`, `&mut buffer`, `Null` or a `DeviceValue`; `gpu.upload(&host)` makes a buffer of host data"
+)]
+pub trait KernelArgument {
+    /// Evaluates the argument.
+    fn into_kernel_argument(self) -> Argument;
+}
+
+impl<T: DeviceValue> KernelArgument for T {
+    fn into_kernel_argument(self) -> Argument {
+        let bytes = bytes_of(&[self]).into_owned();
+        Argument { bytes, form: Form::Value, shape: T::SHAPE, rust_type: type_name::<T>() }
+    }
+}
+
+impl KernelArgument for Null {
+    fn into_kernel_argument(self) -> Argument {
+        Argument { bytes: vec![0; 8], form: Form::Null, shape: Shape::Struct, rust_type: "Null" }
+    }
+}
+
+macro_rules! buffers {
+    ($($type:ty, writable = $writable:literal;)*) => {$(
+        impl<T: DeviceValue> KernelArgument for $type {
+            fn into_kernel_argument(self) -> Argument {
+                Argument::buffer(&self, $writable)
+            }
+        }
+
+        impl<T: DeviceValue> KernelArgument for Option<$type> {
+            fn into_kernel_argument(self) -> Argument {
+                self.map_or_else(|| Null.into_kernel_argument(), KernelArgument::into_kernel_argument)
+            }
+        }
+    )*};
+}
+
+buffers! {
+    &View<T>, writable = false;
+    &Buffer<T>, writable = false;
+    &&mut Buffer<T>, writable = false;
+    &mut Buffer<T>, writable = true;
+    Buffer<T>, writable = true;
+}

@@ -1,0 +1,117 @@
+//! Grids, blocks and shared memory, and the limits that both back ends put on them.
+
+use gputest_sim::Kernel;
+
+use crate::backend::DeviceInfo;
+
+const MAX_GRID: [i128; 3] = [(1 << 31) - 1, 65_535, 65_535];
+const MAX_BLOCK: [i128; 3] = [1024, 1024, 64];
+const MAX_THREADS: u32 = 1024;
+const MAX_STATIC_SHARED: usize = 48 << 10;
+
+/// Any integer.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
+pub trait Count {
+    /// The value.
+    fn count(self) -> i128;
+}
+
+/// An integer, or a tuple or an array of up to three.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a grid or a block",
+    label = "give an integer, or a tuple of two or three"
+)]
+pub trait Dimensions {
+    /// The extents in x, y and z.
+    fn dimensions(self) -> [i128; 3];
+}
+
+macro_rules! integers {
+    ($($type:ty),*) => {$(
+        impl Count for $type {
+            fn count(self) -> i128 {
+                self.try_into().unwrap_or(i128::MAX)
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl Dimensions for $type {
+            fn dimensions(self) -> [i128; 3] {
+                [self.count(), 1, 1]
+            }
+        }
+    )*};
+}
+
+integers!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
+
+impl<X: Count> Dimensions for (X,) {
+    fn dimensions(self) -> [i128; 3] {
+        [self.0.count(), 1, 1]
+    }
+}
+
+impl<X: Count, Y: Count> Dimensions for (X, Y) {
+    fn dimensions(self) -> [i128; 3] {
+        [self.0.count(), self.1.count(), 1]
+    }
+}
+
+impl<X: Count, Y: Count, Z: Count> Dimensions for (X, Y, Z) {
+    fn dimensions(self) -> [i128; 3] {
+        [self.0.count(), self.1.count(), self.2.count()]
+    }
+}
+
+impl<T: Count> Dimensions for [T; 2] {
+    fn dimensions(self) -> [i128; 3] {
+        <(T, T)>::from(self).dimensions()
+    }
+}
+
+impl<T: Count> Dimensions for [T; 3] {
+    fn dimensions(self) -> [i128; 3] {
+        self.map(Count::count)
+    }
+}
+
+fn extents(what: &str, given: [i128; 3], most: [i128; 3]) -> Result<[u32; 3], String> {
+    match (0..3).find(|&axis| !(1..=most[axis]).contains(&given[axis])) {
+        Some(axis) => {
+            let (whole, name) = (<(_, _, _)>::from(given), ["x", "y", "z"][axis]);
+            Err(format!("the {what} is {whole:?}, but its {name} must be from 1 to {}", most[axis]))
+        }
+        None => Ok(given.map(|extent| extent as u32)),
+    }
+}
+
+pub(super) fn grid(given: [i128; 3]) -> Result<[u32; 3], String> {
+    extents("grid", given, MAX_GRID)
+}
+
+pub(super) fn block(given: [i128; 3], kernel: &Kernel) -> Result<[u32; 3], String> {
+    let block = extents("block", given, MAX_BLOCK)?;
+    let threads: u32 = block.iter().product();
+    let rule = match (kernel.required_block, kernel.max_threads) {
+        _ if threads > MAX_THREADS => format!("a block has at most {MAX_THREADS}"),
+        (Some(required), _) if required != block => format!("the kernel requires {:?}", <(_, _, _)>::from(required)),
+        (_, Some(most)) if threads > most => format!("the kernel's launch bounds allow {most}"),
+        _ => return Ok(block),
+    };
+    Err(format!("the block is {:?}, which is {threads} threads, but {rule}", <(_, _, _)>::from(block)))
+}
+
+pub(super) fn shared_bytes(dynamic: i128, fixed: usize, device: &DeviceInfo) -> Result<usize, String> {
+    if fixed > MAX_STATIC_SHARED {
+        return Err(format!(
+            "it declares {fixed} bytes of shared memory, but past {MAX_STATIC_SHARED} that must be dynamic"
+        ));
+    }
+    let most = device.shared_bytes;
+    usize::try_from(dynamic).ok().filter(|dynamic| dynamic.saturating_add(fixed) <= most).ok_or_else(|| {
+        format!(
+            "it asks for {dynamic} bytes of dynamic shared memory and has {fixed} of static, but a block on the {device} \
+             can have from 0 to {most} in all"
+        )
+    })
+}
