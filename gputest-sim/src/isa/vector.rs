@@ -3,6 +3,7 @@
 //! Each computes just what its family's decoder does. They use wrapping arithmetic throughout, because a check for
 //! overflow is a branch.
 
+use super::approximate::{ex2_flushed, rcp_flushed};
 use super::bits::{look_up, permute};
 use super::compare::Relation;
 use super::convert::convert_nan;
@@ -188,7 +189,9 @@ fn float(form: &str) -> Option<Compute> {
         "min.f32" => lanes!(|a: f32, b: f32| extreme(a, b, false)),
         "max.f32" => lanes!(|a: f32, b: f32| extreme(a, b, true)),
         "copysign.f32" => lanes!(|a: f32, b: f32| b.copysign(a)),
-        // In `expf`.
+        "rcp.approx.ftz.f32" => lanes!(|a: u32| rcp_flushed(a)),
+        // These two are in `expf`.
+        "ex2.approx.ftz.f32" => lanes!(|a: u32| ex2_flushed(a)),
         "fma.rm.f32" => real!(DOWNWARD.fma(a, b, c), u32),
 
         "add.ftz.f32" => real!(FLUSHED.add(a, b), u32),
