@@ -43,7 +43,7 @@ pub(crate) fn note_raised(kind: ErrorKind) {
     RAISED.set(Some(kind));
 }
 
-/// The kind of the last error that this thread panicked with.
+/// The kind of the last error that this thread panicked with or printed.
 pub(crate) fn take_raised() -> Option<ErrorKind> {
     RAISED.take()
 }

@@ -48,8 +48,7 @@ impl ErrorKind {
 }
 
 /// The error of every `try_` call. Its text is the message that the plain call panics with.
-#[derive(Clone, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
@@ -71,15 +70,24 @@ impl Error {
     /// Fails the test at the caller's line.
     #[track_caller]
     pub(crate) fn raise(self) -> ! {
+        panic!("{self}")
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Raised, returned, boxed or unwrapped, an error that fails a test is printed. So `known_issue` learns of it here.
         context::note_raised(self.kind);
-        panic!("{}", self.message)
+        f.write_str(&self.message)
     }
 }
 
 // A test that returns `Err`, and `unwrap`, print with `Debug`, where a derived form would escape every line break.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        fmt::Display::fmt(self, f)
     }
 }
 

@@ -1,10 +1,8 @@
 //! What a generated test calls.
 
+pub mod harness_support;
 mod repeat;
+mod rerun;
+mod verdict;
 
-#[allow(unused_imports)]
 pub(crate) use self::repeat::{repeat_command, repeat_command_on};
-
-fn uses_simulator() -> crate::error::Result<bool> {
-    Ok(true)
-}

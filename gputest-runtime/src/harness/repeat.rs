@@ -9,7 +9,7 @@ use crate::env::{self, DEFAULT_SM, DeviceChoice};
 pub(crate) fn repeat_command() -> String {
     let Ok(settings) = env::settings() else { return String::new() };
     let device = match settings.device {
-        DeviceChoice::Auto if super::uses_simulator().unwrap_or(true) => DeviceChoice::Sim(DEFAULT_SM),
+        DeviceChoice::Auto if crate::device::uses_simulator().unwrap_or(true) => DeviceChoice::Sim(DEFAULT_SM),
         DeviceChoice::Auto => DeviceChoice::Gpu(None),
         chosen => chosen,
     };

@@ -203,11 +203,11 @@ impl Reader<'_> {
 }
 
 fn no_axis(form: Form, parameter: &Parameter) -> Error {
-    let name = &parameter.name;
+    let name = parameter.label();
     let fix = match (&parameter.kind, form) {
         (Kind::Type, Form::Plain) => "use `#[gpu_typed_test(f16, f32)]`, or put the test in a `#[typed_suite]`".into(),
         (Kind::Type, _) => format!("add `{name} = [f16, f32]` to the attribute"),
         _ => format!("add `{name} = [..]` to the attribute"),
     };
-    Error::new(name.span(), format!("no axis gives `{name}` its values: {fix}"))
+    Error::new(parameter.name.span(), format!("no axis gives `{name}` its values: {fix}"))
 }

@@ -1,0 +1,152 @@
+//! One fault fails one test.
+//!
+//! A fault on a GPU breaks every later driver call in the process, and the error does not say whose kernel it was.
+//! So each test that the fault may have touched runs again in a process of its own, and that verdict stands.
+
+use std::process::{Command, Output};
+
+use super::verdict::Verdict;
+use crate::env;
+
+/// In a rerun these lines enclose the test's output. They part it from the runner's, and prove that the test ran.
+const BEGIN: &str = "\n[gputest: rerun begins]\n";
+const END: &str = "[gputest: rerun ends]\n";
+
+/// The verdict of `test`, from a process in which no other test's fault can have decided it.
+pub(super) fn isolate(name: &str, is_poisoned: fn() -> bool, test: &dyn Fn() -> Verdict) -> Verdict {
+    if env::is_rerun() {
+        print!("{BEGIN}");
+        let verdict = test();
+        print!("{END}");
+        return verdict;
+    }
+    if is_alone(name, std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned())) {
+        return test();
+    }
+    // Even a pass is in doubt, as the test may have expected an error and been given another test's.
+    let verdict = (!is_poisoned()).then(test);
+    verdict.filter(|_| !is_poisoned()).unwrap_or_else(|| rerun(name))
+}
+
+/// Whether the runner's arguments select this test and no other, as nextest's do.
+fn is_alone(name: &str, args: impl Iterator<Item = String>) -> bool {
+    let (flags, filters): (Vec<String>, Vec<String>) = args.partition(|arg| arg.starts_with('-'));
+    flags.iter().any(|flag| flag == "--exact") && filters == [name]
+}
+
+fn rerun(name: &str) -> Verdict {
+    let output = match spawn(name) {
+        Ok(output) => output,
+        Err(error) => {
+            return Verdict::Fail(format!("a device fault broke this process, and another did not start: {error}"));
+        }
+    };
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let printed = stdout.split_once(BEGIN).map_or("", |(_, printed)| printed);
+    let finished = printed.rsplit_once(END).map(|(printed, _)| printed);
+    println!("A device fault broke the test process, so this test ran in a new one.");
+    print!("{}", finished.unwrap_or(printed));
+    match finished {
+        Some(_) if output.status.success() => {
+            eprint!("{stderr}");
+            Verdict::Pass
+        }
+        Some(_) => Verdict::Fail(format!("the test failed in a process of its own:\n{}", stderr.trim_end())),
+        None => Verdict::Fail(format!("the test's own process did not finish it ({}):\n{stderr}", output.status)),
+    }
+}
+
+fn spawn(name: &str) -> std::io::Result<Output> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["--exact", name, "--include-ignored", "--nocapture"]).env(env::RERUN, name);
+    // A random seed must not be drawn again.
+    command.envs(env::settings().map(|settings| ("GPUTEST_SEED", settings.seed.to_string()))).output()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Tests that share a process with a stand-in for a device, which `guilty` breaks.
+    mod crowd {
+        use std::process::ExitCode;
+        use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+        use std::time::Duration;
+
+        use crate::harness::harness_support::{Body, KnownIssue, Test};
+
+        static POISONED: AtomicBool = AtomicBool::new(false);
+        const ISSUE: &[KnownIssue] = &[KnownIssue { on_sim: true, on_gpu: true, why: "marked" }];
+
+        fn launch(faults: bool) {
+            std::thread::sleep(Duration::from_millis(if faults { 10 } else { 30 }));
+            assert!(!POISONED.fetch_or(faults, SeqCst) && !faults, "illegal address");
+        }
+
+        macro_rules! crowd {
+            ($($(#[$attr:meta])* $name:ident($issues:expr, $should_panic:expr) $body:block)*) => {$(
+                #[test]
+                #[ignore = "runs in a process that `only_the_guilty_tests_fail` starts"]
+                $(#[$attr])*
+                fn $name() {
+                    let test = Test {
+                        module: module_path!(),
+                        name: stringify!($name),
+                        known_issues: $issues,
+                        should_panic: $should_panic,
+                        allowed: &[],
+                        min_sm: None,
+                        requires_gpu: false,
+                        max_steps: None,
+                        timeout: None,
+                        body: Body::Host(&|| { $body ExitCode::SUCCESS }),
+                    };
+                    test.run_unless(|| POISONED.load(SeqCst));
+                }
+            )*};
+        }
+
+        crowd! {
+            before(&[], None) { launch(false); }
+            guilty(&[], None) { println!("seed {}", crate::env::settings().unwrap().seed); launch(true); }
+            innocent(&[], None) { launch(false); }
+            known_fault(ISSUE, None) { launch(true); }
+            known_issue_that_passes(ISSUE, None) { launch(false); }
+            #[should_panic(expected = "illegal")]
+            should_and_does_panic(&[], Some("illegal")) { launch(true); }
+            #[should_panic(expected = "illegal")]
+            should_but_does_not_panic(&[], Some("illegal")) { launch(false); }
+        }
+    }
+
+    #[test]
+    fn only_the_guilty_tests_fail() {
+        for threads in ["1", "8"] {
+            let output = Command::new(std::env::current_exe().unwrap())
+                .args(["--ignored", "rerun::tests::crowd::", "--test-threads", threads])
+                .env("GPUTEST_SEED", "random")
+                .output()
+                .unwrap();
+            let text = String::from_utf8_lossy(&output.stdout);
+            let list = text.rsplit("failures:").next().unwrap();
+            let failed: Vec<_> = list.lines().filter_map(|line| Some(line.split_once("crowd::")?.1)).collect();
+            assert_eq!(failed, ["guilty", "known_issue_that_passes", "should_but_does_not_panic"], "{text}");
+            assert!(text.contains("4 passed; 3 failed") && text.matches("test result").count() == 1, "{text}");
+            let seeds: Vec<_> = text.lines().filter(|line| line.starts_with("seed ")).collect();
+            assert!(seeds.windows(2).all(|pair| pair[0] == pair[1]), "{text}");
+            assert!(text.contains("failed in a process of its own") && text.contains("illegal address"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_test_that_does_not_run_again_does_not_pass() {
+        assert!(matches!(rerun("no::such::test"), Verdict::Fail(why) if why.contains("did not finish")));
+    }
+
+    #[test]
+    fn a_test_that_has_the_process_to_itself_needs_no_other() {
+        let is_alone = |args: &str| is_alone("a::b", args.split_whitespace().map(str::to_owned));
+        assert!(is_alone("--exact a::b --nocapture"));
+        assert!(!is_alone("a::b") && !is_alone("--exact a::b a::c") && !is_alone(""));
+    }
+}
