@@ -31,7 +31,7 @@ pub fn fallback(function: &Function, error: &syn::Error) -> TokenStream {
 }
 
 pub fn runner_name(test: &Ident) -> Ident {
-    format_ident!("__gputest_{test}", span = Span::call_site())
+    format_ident!("__gputest_{}", test, span = Span::call_site())
 }
 
 /// A name that the user's values cannot see or shadow.
@@ -122,7 +122,7 @@ fn call(function: &Function, args: &Args, case: &Case) -> TokenStream {
             Kind::Gpu => arguments.push(quote::ToTokens::into_token_stream(local("gpu"))),
         }
     }
-    let name = Ident::new_raw(&syn::ext::IdentExt::unraw(function.name()).to_string(), function.name().span());
+    let name = function.name();
     let mut call = quote!(#name::<#(#generics),*>(#(#arguments),*));
     if function.returns_a_value() {
         call = quote!(::std::process::Termination::report(#call));

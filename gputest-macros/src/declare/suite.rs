@@ -151,7 +151,7 @@ pub fn instantiate(input: TokenStream, answers: &mut Answers) -> syn::Result<Tok
         let cases = cases::enumerate(&args)?;
         let generic = expand::runner_name(function.name());
         // The length keeps `a_b` with `c` apart from `a` with `b_c`.
-        let runner = format_ident!("{generic}_{prefix}_{}", prefix.to_string().len(), span = Span::call_site());
+        let runner = format_ident!("{generic}_{}_{}", prefix, prefix.to_string().len(), span = Span::call_site());
         let per_type = Literal::usize_unsuffixed(cases.len() / types.len().max(1));
         let [module, name, index, issues] = ["module", "name", "index", "issues"].map(expand::local);
         let call = |row: &value::Row| {
