@@ -30,10 +30,12 @@ pub fn define(input: TokenStream, answers: &mut Answers) -> syn::Result<TokenStr
         let mut leaves = Vec::new();
         let labels = rows.iter().map(|row| store(&row[0], &mut leaves)).collect();
         let types = leaves.iter().rev().fold(quote!(()), |tail, head| quote!((#head, #tail)));
+        let hidden = attrs.is_empty().then(|| quote!(#[doc(hidden)]));
         let published = query::publish(&visibility, &name, &labels);
         Ok(quote! {
             #(#attrs)*
-            #[allow(dead_code, missing_docs, private_interfaces, clippy::type_complexity)]
+            #hidden
+            #[allow(dead_code, private_interfaces, clippy::type_complexity)]
             #visibility type #name = #types;
             #published
         })

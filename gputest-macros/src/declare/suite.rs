@@ -6,13 +6,14 @@
 use proc_macro2::{Group, Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::{ParseStream, Parser};
+use syn::visit_mut::VisitMut;
 use syn::{Error, GenericParam, Generics, Item, ItemMod, Meta, Path, Token, WherePredicate, parse_quote};
 
 use super::args::{Args, Form};
 use super::cases::{self, Case};
 use super::function::Function;
 use super::query::{self, Answers, Job};
-use super::value::{self, Rows};
+use super::value::{self, KeepPrecedence, Rows};
 use super::{attrs, expand};
 
 /// The macro in a suite's module that holds its declarations. The compiler names it when a path leads to no suite.
@@ -22,6 +23,7 @@ const DECLARATIONS: &str = "__typed_suite";
 pub fn gather(args: TokenStream, item: &TokenStream) -> syn::Result<TokenStream> {
     let misplaced = |span| Error::new(span, "a suite is an inline module: write `#[typed_suite] mod name { .. }`");
     let mut module: ItemMod = syn::parse2(item.clone()).map_err(|error| misplaced(error.span()))?;
+    KeepPrecedence.visit_item_mod_mut(&mut module);
     let Some((_, items)) = &mut module.content else { return Err(misplaced(module.ident.span())) };
 
     let is_test =

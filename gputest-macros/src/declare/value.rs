@@ -4,6 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::ParseStream;
 use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
 use syn::{Error, Expr, Path, Token, Type, bracketed, parenthesized, token};
 
 use super::function::ungrouped;
@@ -41,8 +42,23 @@ impl Value {
             let start = input.span();
             return Ok(Self::of_type(&input.parse().map_err(|_| Error::new(start, message))?));
         }
-        let tokens = input.parse::<Expr>()?.into_token_stream();
+        let mut value: Expr = input.parse()?;
+        KeepPrecedence.visit_expr_mut(&mut value);
+        let tokens = value.into_token_stream();
         Ok(Self { label: label::of_value(tokens.clone()), source: tokens.clone(), tokens, members: Vec::new() })
+    }
+}
+
+/// Keeps `2 * $n` from `macro_rules!` right. The compiler ignores the invisible brackets round `$n` in what a procedural
+/// macro returns. Without them, syn prints real ones where they are needed.
+pub struct KeepPrecedence;
+
+impl VisitMut for KeepPrecedence {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        while let Expr::Group(group) = expr {
+            *expr = std::mem::replace(&mut group.expr, Expr::PLACEHOLDER);
+        }
+        visit_mut::visit_expr_mut(self, expr);
     }
 }
 

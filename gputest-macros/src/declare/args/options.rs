@@ -3,10 +3,11 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::ParseStream;
+use syn::visit_mut::VisitMut;
 use syn::{Error, Expr, ExprLit, Lit, LitStr, Token, parenthesized, token};
 
 use super::{Axis, Reader};
-use crate::declare::value::{self, Rows};
+use crate::declare::value::{self, KeepPrecedence, Rows};
 
 pub const NAMES: [&str; 7] = ["ignore", "known_issue", "allow", "max_steps", "timeout_secs", "min_sm", "requires_gpu"];
 
@@ -192,7 +193,8 @@ fn allow(name: &Ident, input: ParseStream, allowed: &mut Vec<Ident>) -> syn::Res
 fn number(name: &Ident, input: ParseStream, least: u64, example: &str) -> syn::Result<Expr> {
     let message = format!("`{name}` takes a whole number from {least} up, as in `{name} = {example}`");
     input.parse::<Token![=]>().map_err(|_| Error::new(name.span(), &message))?;
-    let value: Expr = input.parse()?;
+    let mut value: Expr = input.parse()?;
+    KeepPrecedence.visit_expr_mut(&mut value);
     match &value {
         Expr::Lit(ExprLit { lit: Lit::Int(int), .. }) if int.base10_parse().is_ok_and(|int: u64| int >= least) => {
             Ok(value)
