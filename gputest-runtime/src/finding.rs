@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::path::Path;
+use std::sync::Mutex;
 
 use gputest_sim::{Finding, FindingKind, Location, Site};
 
@@ -9,7 +10,7 @@ use crate::env::{self, DeviceChoice};
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::Shared;
 use crate::module::symbol::source_name;
-use crate::{compile, harness};
+use crate::{compile, harness, lock, progress};
 
 /// Findings of one launch that are shown in full.
 const SHOWN: usize = 5;
@@ -21,7 +22,7 @@ pub(crate) fn judge(mut findings: Vec<Finding>, kernel: &str, ptx: &str, gpu: &S
     findings.retain(|finding| finding.kind.is_fatal() || !gpu.test.allowed.contains(&finding.kind));
     let (warnings, faults): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.kind.is_warning());
     for warning in warnings.iter().take(SHOWN) {
-        eprintln!("warning: {}", render_in(warning, kernel, ptx));
+        warn(warning, render_in(warning, kernel, ptx), gpu);
     }
     let Some(first) = faults.first() else { return Ok(()) };
     let mut text: String = faults.iter().take(SHOWN).map(|fault| render_in(fault, kernel, ptx) + "\n").collect();
@@ -40,6 +41,18 @@ pub(crate) fn judge(mut findings: Vec<Finding>, kernel: &str, ptx: &str, gpu: &S
         let _ = write!(text, "This was on the {device}. The simulator names the line: {command}");
     }
     Err(Error::new(ErrorKind::Fault(first.kind), text))
+}
+
+/// The runner hides what a passing test prints, so a warning goes past it, once for each place in a process.
+fn warn(warning: &Finding, text: String, gpu: &Shared) {
+    static SAID: Mutex<Vec<(FindingKind, Vec<Location>)>> = Mutex::new(Vec::new());
+    let place = (warning.kind, warning.sites.iter().flat_map(|site| site.frames.clone()).collect());
+    let mut said = lock(&SAID);
+    if !said.contains(&place) {
+        said.push(place);
+        progress::announce(&format!("warning in {}: {}", gpu.test.name, text.trim_end()));
+    }
+    lock(&gpu.warnings).push(Error::new(ErrorKind::Fault(warning.kind), text));
 }
 
 /// A finding that comes after its launch, such as the origin of an undefined value.

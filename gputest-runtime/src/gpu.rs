@@ -1,7 +1,7 @@
 //! A test's device.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::backend::Backend;
 use crate::backend::bulk::Fill;
@@ -12,7 +12,7 @@ use crate::data::{Bounds, Rng};
 use crate::element::{DeviceValue, Numeric, bytes_of};
 use crate::error::{Error, OrRaise, Result};
 use crate::module::Module;
-use crate::{device, env};
+use crate::{device, env, lock};
 
 /// A GPU, or the simulator in its place, with a stream of work and a stream of random numbers of its own.
 ///
@@ -28,6 +28,7 @@ pub(crate) struct Shared {
     pub test: Arc<TestContext>,
     pub seed: u64,
     pub pins: Arc<Pins>,
+    pub warnings: Mutex<Vec<Error>>,
 }
 
 impl Gpu {
@@ -67,7 +68,8 @@ impl Gpu {
     fn on(open: fn(&TestContext) -> Result<Arc<dyn Backend>>) -> Result<Self> {
         let (test, seed) = (context::current(), env::settings()?.seed);
         let rng = Rng::new(seed, &test.name);
-        Ok(Self { shared: Arc::new(Shared { backend: open(&test)?, test, seed, pins: Arc::default() }), rng })
+        let shared = Shared { backend: open(&test)?, test, seed, pins: Arc::default(), warnings: Mutex::default() };
+        Ok(Self { shared: Arc::new(shared), rng })
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {
@@ -84,6 +86,12 @@ impl Gpu {
     #[must_use]
     pub fn sm(&self) -> u32 {
         self.backend().info().sm
+    }
+
+    /// The findings since the last call that only warn, for a test that would rather fail on them.
+    #[must_use]
+    pub fn take_warnings(&self) -> Vec<Error> {
+        std::mem::take(&mut lock(&self.shared.warnings))
     }
 
     /// Seeded data, on the host.
