@@ -1,0 +1,84 @@
+//! A check as one call into the runtime.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::Expr;
+use syn::spanned::Spanned;
+
+use super::Kind;
+use super::parse::Check;
+use super::validate::norm_variant;
+use crate::root;
+
+pub fn check(check: &Check) -> TokenStream {
+    let root = root::path();
+    let support = quote!(#root::__private::check_support);
+    let real = |name| check.value(name).map_or_else(|| quote!(0.0), |value| quote!(#support::Real::widen(#value)));
+    let integer = |name| check.value(name).map(|value| quote!(#support::Integer::widen(#value)));
+
+    let (function, arguments) = match check.kind {
+        Kind::Unit => (quote!(elementwise), quote!(#support::Within::Unit,)),
+        Kind::Near => {
+            let (atol, rtol) = (real("atol"), real("rtol"));
+            let within = match (check.value("tolerance"), integer("ulps"), check.value("atol").or(check.value("rtol"))) {
+                (Some(tolerance), ..) => quote!(Given(#tolerance)),
+                (_, Some(ulps), _) => quote!(Ulps(#ulps)),
+                (.., Some(_)) => quote!(Given(#root::Tolerance::abs_rel(#atol, #rtol))),
+                _ => quote!(Default),
+            };
+            (quote!(elementwise), quote!(#support::Within::#within,))
+        }
+        Kind::Norm => {
+            let norm = format_ident!("{}", check.value("norm").and_then(norm_variant).unwrap_or("Frobenius"));
+            let max = real("max");
+            (quote!(norm), quote!(#max, #support::Norm::#norm,))
+        }
+        Kind::Permutation => (quote!(permutation), quote!()),
+        Kind::Residual => {
+            let (m, factor) = (integer("m"), real("factor"));
+            (quote!(residual), quote!(#m, #factor,))
+        }
+    };
+
+    let extents = ["m", "n", "ld", "stride", "batch"].map(|name| {
+        let (field, value) = (format_ident!("{name}"), optional(integer(name).filter(|_| check.kind != Kind::Residual)));
+        quote!(#field: #value)
+    });
+    let shape = optional(check.value("shape").map(|shape| quote!(#support::shape(&(#shape)[..]))));
+    let [row_major, any_padding, loose] = ["row_major", "any_padding", "allow_loose"].map(|flag| check.option(flag).is_some());
+    let context = optional(check.context.as_ref().map(|format| quote!(::core::format_args!(#format))));
+    let (operands, text) = (operands(&support, &check.operands), text(check));
+    quote! {
+        #support::#function(#operands, #arguments &#support::Call {
+            text: #text,
+            context: #context,
+            layout: #support::LayoutOptions { #(#extents,)* shape: #shape, row_major: #row_major, any_padding: #any_padding },
+            loose: #loose,
+        })
+    }
+}
+
+fn operands(support: &TokenStream, operands: &[Expr]) -> TokenStream {
+    // The borrow is generated code, which lints leave alone, but a type error in it points at the user's expression.
+    let borrow = |side: &Expr| quote_spanned!(Span::call_site().located_at(side.span())=> &(#side));
+    match operands {
+        [actual, expected] => {
+            let (actual, expected) = (borrow(actual), borrow(expected));
+            quote!(#support::Sides::new(#actual, #expected))
+        }
+        error => quote!(#(#error)*),
+    }
+}
+
+/// The macro's name and operands, as a string.
+fn text(check: &Check) -> TokenStream {
+    let (name, operands) = (check.kind.name(), check.operands.iter().map(ToTokens::to_token_stream));
+    quote!(::core::concat!(#name, "!(", ::core::stringify!(#(#operands),*), ")"))
+}
+
+fn optional(value: Option<TokenStream>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    }
+}

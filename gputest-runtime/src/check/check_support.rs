@@ -1,0 +1,191 @@
+//! What the check macros call.
+
+use std::fmt;
+use std::panic::Location;
+
+use super::compare::Comparison;
+use super::failure::{self, Heading};
+pub use super::layout::LayoutOptions;
+use super::layout::extent_of;
+pub use super::norm::Norm;
+pub use super::operand::Sides;
+use super::rule::Rule;
+use super::tolerance::{not_negative, rounds_to_zero};
+use super::{Tolerance, invalid, norm, padding, permutation};
+use crate::element::{Element, Kind, Numeric};
+use crate::error::Result;
+
+/// A use of a check macro.
+pub struct Call<'a> {
+    /// The macro and its sides, as written.
+    pub text: &'static str,
+    /// The trailing format string.
+    pub context: Option<fmt::Arguments<'a>>,
+    /// The layout options.
+    pub layout: LayoutOptions,
+    /// Whether `allow_loose` was given.
+    pub loose: bool,
+}
+
+/// The tolerance options of an element-wise check.
+pub enum Within {
+    /// `unit_check!`.
+    Unit,
+    /// `near_check!` with no tolerance.
+    Default,
+    /// `ulps = `.
+    Ulps(i128),
+    /// `tolerance = `, or `atol = ` and `rtol = `.
+    Given(Tolerance),
+}
+
+/// `unit_check!` and `near_check!`.
+#[track_caller]
+pub fn elementwise(sides: Sides, within: Within, call: &Call) {
+    conclude(call, |heading| {
+        let tolerance = match within {
+            Within::Unit => Tolerance::unit(),
+            Within::Default => Tolerance::default_of(sides.actual.kind.dtype),
+            Within::Ulps(steps) => Tolerance::ulps(extent_of("ulps", steps)? as u64),
+            Within::Given(tolerance) => tolerance,
+        };
+        let tolerance = if call.loose { tolerance.allow_loose() } else { tolerance };
+        tolerance.validate()?;
+        let Some(comparison) = Comparison::new(sides, &call.layout)? else { return Ok(()) };
+        let (kind, (rule, tally)) = (comparison.actual.kind, comparison.run(&tolerance)?);
+        let described = || tolerance.describe(kind.dtype, tally.max_reference);
+        if tally.mismatches > 0 {
+            return Err(failure::mismatches(heading, &comparison, &described(), rule, &tally)?);
+        }
+        check_padding(&comparison, call)?;
+        if tolerance.cannot_fail(kind, &tally) {
+            return Err(failure::refusal(&tolerance, kind.dtype, &tally));
+        }
+        Ok(())
+    });
+}
+
+/// `norm_check!`.
+#[track_caller]
+pub fn norm(sides: Sides, max: f64, norm: Norm, call: &Call) {
+    conclude(call, |heading| {
+        not_negative("max", max)?;
+        let Some(comparison) = Comparison::new(sides, &call.layout)? else { return Ok(()) };
+        // A norm says nothing of an element that is unwritten or in the wrong class, so those are looked for first.
+        let tally = comparison.tally(Rule::ANY_FINITE)?;
+        if tally.mismatches > 0 {
+            return Err(failure::mismatches(heading, &comparison, &failure::norm_limit(norm, max), Rule::ANY_FINITE, &tally)?);
+        }
+        let (batch, error) = norm::worst_batch(&comparison, norm)?;
+        if error > max {
+            return Err(failure::norm(heading, &comparison, norm, max, (batch, error), &tally)?);
+        }
+        check_padding(&comparison, call)?;
+        let has_zeros_wrong = !tally.special_reference && !rounds_to_zero(comparison.actual.kind.dtype, tally.max_part);
+        if max >= 1.0 && has_zeros_wrong && !call.loose {
+            return Err(failure::norm_refusal(max, comparison.actual.kind.dtype));
+        }
+        Ok(())
+    });
+}
+
+/// `permutation_check!`.
+#[track_caller]
+pub fn permutation(sides: Sides, call: &Call) {
+    conclude(call, |heading| {
+        let comparison = Comparison::flat(sides)?;
+        if let Some((first, count)) = permutation::gaps(&comparison)? {
+            return Err(failure::unwritten(&comparison, &first, count));
+        }
+        let imbalances = permutation::imbalances(&comparison)?;
+        if imbalances.is_empty() { Ok(()) } else { Err(failure::permutation(heading, &comparison, &imbalances)) }
+    });
+}
+
+/// `residual_check!`.
+#[track_caller]
+pub fn residual<T: Numeric>(error: T, m: i128, factor: f64, call: &Call) {
+    residual_of(T::KIND, bytemuck::bytes_of(&error), m, factor, call);
+}
+
+#[track_caller]
+fn residual_of(kind: Kind, error: &[u8], m: i128, factor: f64, call: &Call) {
+    conclude(call, |_| {
+        let m = extent_of("m", m)?;
+        not_negative("factor", factor)?;
+        if factor.is_infinite() {
+            return Err(invalid("`factor` is infinite, so the check cannot fail"));
+        }
+        let part = |part| if part < kind.parts() { kind.dtype.to_f64(kind.dtype.load(error, part)) } else { 0.0 };
+        let error = super::rule::modulus([part(0).abs(), part(1).abs()]);
+        let bound = factor * m as f64 * kind.dtype.eps();
+        if error <= bound { Ok(()) } else { Err(failure::residual(kind, error, bound, m, factor)) }
+    });
+}
+
+fn check_padding(comparison: &Comparison, call: &Call) -> Result<()> {
+    let spill = if call.layout.any_padding { None } else { padding::find_spill(comparison)? };
+    spill.map_or(Ok(()), |spill| Err(failure::spill(comparison, &spill)))
+}
+
+/// Runs a check, and fails the test at the macro's line if it gives an error.
+#[track_caller]
+fn conclude(call: &Call, check: impl FnOnce(&Heading) -> Result<()>) {
+    let heading = Heading { text: call.text, context: call.context, location: Location::caller() };
+    if let Err(error) = check(&heading) {
+        heading.complete(&error).raise();
+    }
+}
+
+/// An integer of any type, as an extent.
+#[diagnostic::on_unimplemented(message = "this option takes an integer, not `{Self}`")]
+pub trait Integer: Copy {
+    /// The value.
+    fn widen(self) -> i128;
+}
+
+/// A number of any type, as a tolerance.
+#[diagnostic::on_unimplemented(message = "this option takes a number, not `{Self}`")]
+pub trait Real: Copy {
+    /// The value.
+    fn widen(self) -> f64;
+}
+
+macro_rules! integers {
+    ($($type:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Integer for $type {
+            fn widen(self) -> i128 {
+                self as i128
+            }
+        }
+    )*};
+}
+
+integers!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
+
+#[diagnostic::do_not_recommend]
+impl<T: Integer> Integer for &T {
+    fn widen(self) -> i128 {
+        Integer::widen(*self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> Real for T {
+    fn widen(self) -> f64 {
+        self.to_f64()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Real for usize {
+    fn widen(self) -> f64 {
+        self as f64
+    }
+}
+
+/// The extents of `shape = `, from an array, a slice or a `Vec`.
+pub fn shape<T: Integer>(extents: &[T]) -> Vec<i128> {
+    extents.iter().map(|&extent| Integer::widen(extent)).collect()
+}

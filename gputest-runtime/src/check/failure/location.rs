@@ -1,0 +1,91 @@
+//! Patterns in where the mismatches lie.
+
+use super::census::{Census, Reach};
+use super::text::counted;
+use crate::check::layout::{Layout, unravel};
+
+pub(super) fn pattern(layout: &Layout, census: &Census) -> Option<String> {
+    if !census.is_complete {
+        return None;
+    }
+    let (Census { seen, batches, .. }, extents) = (census, layout.extents);
+    if *seen == extents.len() && *seen > 1 {
+        let cause = if census.unwritten == *seen { ": the kernel wrote nothing here" } else { "" };
+        return Some(format!("every element is wrong{cause}"));
+    }
+    let within = within_batch(layout, census);
+    if extents.batch > 1 && batches.step == 0 {
+        let rest = within.map_or_else(String::new, |within| format!(", and in it {within}"));
+        return Some(format!("only one batch is wrong: batch {} of {}{rest}", batches.least, extents.batch));
+    }
+    within.or_else(|| across_batches(layout, census))
+}
+
+/// A pattern that each wrong batch has.
+fn within_batch(layout: &Layout, census: &Census) -> Option<String> {
+    let ((rows, columns), Census { rows: down, columns: across, .. }) = (layout.rows_and_columns(), census);
+    let wrong = census.seen.div_ceil(census.batches.count());
+    if rows == 1 || columns == 1 {
+        return if rows == 1 { along("element", *across, columns, wrong) } else { along("element", *down, rows, wrong) };
+    }
+    match (down.step, across.step) {
+        (0, 0) => return None,
+        (0, _) => return Some(format!("only one row is wrong: row {}", row_name(layout, down.least))),
+        (_, 0) => return Some(format!("only one column is wrong: column {}", across.least)),
+        _ => {}
+    }
+    let by_rows = along("row", *down, rows, wrong / columns);
+    let by_columns = along("column", *across, columns, wrong / rows);
+    by_rows.or(by_columns).or_else(|| {
+        let is_block = down.step == 1 && across.step == 1 && is_dense(wrong, down.count() * across.count());
+        let (top, bottom, left, right) = (down.least, down.greatest, across.least, across.greatest);
+        let is_part = down.count() < rows || across.count() < columns;
+        (is_block && is_part).then(|| format!("only one block is wrong: rows {top} to {bottom}, columns {left} to {right}"))
+    })
+}
+
+fn across_batches(layout: &Layout, census: &Census) -> Option<String> {
+    let extents = layout.extents;
+    let by_batches = along("batch", census.batches, extents.batch, census.seen / extents.per_batch());
+    by_batches.or_else(|| along("element", census.indices, extents.len(), census.seen))
+}
+
+/// A pattern along one axis of `len` places, of which `wrong` are.
+fn along(noun: &str, reach: Reach, len: usize, wrong: usize) -> Option<String> {
+    let (Reach { least, greatest, step }, count) = (reach, reach.count());
+    let several = if count == 1 { noun.to_owned() } else { counted(count, noun).replace("batchs", "batches") };
+    if !is_dense(wrong, count) || count == len {
+        None
+    } else if step > 1 {
+        (count >= 3).then(|| format!("every {} {noun} is wrong, from {least} to {greatest}", ordinal(step)))
+    } else if greatest + 1 == len {
+        Some(format!("only the tail is wrong: the last {several}, from {least}; does the grid or a loop stop short?"))
+    } else if least == 0 && count > 1 {
+        Some(format!("only the head is wrong: the first {several}"))
+    } else {
+        (count > 1).then(|| format!("only one run is wrong: {several}, from {least} to {greatest}"))
+    }
+}
+
+/// Some elements of a wrong region are right by chance.
+fn is_dense(wrong: usize, region: usize) -> bool {
+    4 * wrong >= 3 * region
+}
+
+fn row_name(layout: &Layout, row: usize) -> String {
+    match layout.axes() {
+        [leading @ .., _] if leading.len() > 1 => format!("{:?}", unravel(row, leading)),
+        _ => row.to_string(),
+    }
+}
+
+fn ordinal(number: usize) -> String {
+    let suffix = match (number % 10, number % 100) {
+        (_, 11..=13) => "th",
+        (1, _) => "st",
+        (2, _) => "nd",
+        (3, _) => "rd",
+        _ => "th",
+    };
+    format!("{number}{suffix}")
+}

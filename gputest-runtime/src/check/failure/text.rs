@@ -1,0 +1,93 @@
+//! Numbers, labelled lines and tables as a report prints them.
+
+use std::fmt::{self, Display, Write};
+
+use crate::check::rule::Value;
+use crate::element::Dtype;
+use crate::error::{Error, ErrorKind};
+
+/// A message that grows a line at a time.
+pub(super) struct Message(String);
+
+impl Message {
+    pub(super) fn new(headline: impl Display) -> Self {
+        Self(format!("{headline}\n"))
+    }
+
+    pub(super) fn fact(&mut self, label: &str, value: impl Display) -> &mut Self {
+        let _ = writeln!(self.0, "  {label:<10} {value}");
+        self
+    }
+
+    pub(super) fn lines(&mut self, text: &str) {
+        for line in text.lines() {
+            let _ = writeln!(self.0, "{}", line.trim_end());
+        }
+    }
+
+    /// Leaves one blank line.
+    pub(super) fn gap(&mut self) -> &mut Self {
+        if !self.0.ends_with("\n\n") {
+            self.0.push('\n');
+        }
+        self
+    }
+
+    pub(super) fn table<const N: usize>(&mut self, rows: &[[String; N]]) {
+        let widths: [usize; N] = std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+        for row in rows {
+            let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}")).collect();
+            self.lines(&format!("  {}", cells.join("   ")));
+        }
+    }
+
+    pub(super) fn into_text(self) -> String {
+        self.0.trim_end().to_owned()
+    }
+
+    pub(super) fn into_error(self, kind: ErrorKind) -> Error {
+        Error::new(kind, self.into_text())
+    }
+}
+
+/// `1 element`, `2 elements`.
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A tolerance or an error, to six digits at most.
+#[derive(Clone, Copy)]
+pub(crate) struct Number(pub f64);
+
+impl Number {
+    pub(super) fn rounded(value: f64, digits: usize) -> impl Display {
+        let value: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
+        fmt::from_fn(move |f| {
+            if value == 0.0 || (1e-3..1e7).contains(&value.abs()) { write!(f, "{value}") } else { write!(f, "{value:e}") }
+        })
+    }
+}
+
+impl Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Self::rounded(self.0, 6).fmt(f)
+    }
+}
+
+/// An element, with the digits that tell it from its neighbours.
+pub(super) struct Shown(pub Value);
+
+impl Display for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(value) = *self;
+        let part = |part: usize| match value.kind.dtype {
+            Dtype::F64 => format!("{:?}", value.part(part)),
+            dtype if dtype.is_float() => format!("{:?}", value.part(part) as f32),
+            dtype => dtype.ordinal(value.bits[part]).to_string(),
+        };
+        if !value.kind.complex {
+            return f.write_str(&part(0));
+        }
+        write!(f, "{}{}{}i", part(0), if part(1).starts_with('-') { "" } else { "+" }, part(1))
+    }
+}

@@ -1,0 +1,113 @@
+//! Patterns in what the wrong values are.
+
+use super::census::Census;
+use super::magnitude;
+use super::text::Number;
+use crate::check::compare::Comparison;
+use crate::check::layout::{Extents, Place};
+use crate::check::rule::Rule;
+use crate::check::scan::Pair;
+use crate::element::Complex;
+use crate::error::Result;
+
+/// Errors within this many times their allowance, or twice as many ULPs, look like rounding rather than a bug.
+const NEARLY: f64 = 4.0;
+
+pub(super) fn pattern(comparison: &Comparison, rule: Rule, census: &Census) -> Result<Option<String>> {
+    let samples: Vec<Pair> = census.samples.iter().copied().filter(|pair| pair.gap.is_none()).collect();
+    if samples.is_empty() {
+        return Ok(None);
+    }
+    if samples.iter().all(|pair| pair.actual.is_nan()) {
+        return Ok(Some("every wrong value is a NaN: is there a 0/0, an inf - inf, or a sum into an output that nothing zeroed?".to_owned()));
+    }
+    let has_several = samples.len() >= 2;
+    if has_several && samples.iter().all(|pair| magnitude(pair.actual) == 0.0) {
+        return Ok(Some("every wrong value is zero".to_owned()));
+    }
+    if let Some(text) = moved(comparison, rule, &samples)? {
+        return Ok(Some(text));
+    }
+    Ok(just_outside(comparison, rule, census).or_else(|| scaled(rule, &samples).filter(|_| has_several)))
+}
+
+/// Whether the wrong values are right ones from elsewhere.
+fn moved(comparison: &Comparison, rule: Rule, samples: &[Pair]) -> Result<Option<String>> {
+    let (layout, (_, mut expected)) = (&comparison.layout, comparison.readers());
+    let (per_batch, len) = (layout.extents.per_batch(), comparison.len());
+    let mut explains = |source: &dyn Fn(usize) -> Option<usize>| -> Result<bool> {
+        let (mut tried, mut matched) = (0, 0);
+        for pair in samples {
+            if let Some(source) = source(pair.index) {
+                tried += 1;
+                matched += usize::from(rule.judge(pair.actual, expected.value(source)?).passed);
+            }
+        }
+        Ok(tried >= 2 && 10 * matched >= 9 * tried && rule != Rule::ANY_FINITE)
+    };
+
+    let Extents { inner, outer, .. } = layout.extents;
+    let side = per_batch.isqrt();
+    let is_square = !layout.is_matrix() && side * side == per_batch;
+    for (inner, outer) in if is_square { [(side, side); 2] } else { [(inner, outer), (outer, inner)] } {
+        let transposed = |index| {
+            let within = index % per_batch;
+            Some(index - within + within % outer * inner + within / outer)
+        };
+        if inner > 1 && outer > 1 && explains(&transposed)? {
+            let matrix = if is_square { format!(", as a {side} x {side} matrix") } else { String::new() };
+            return Ok(Some(format!("the output is transposed{matrix}: are rows and columns swapped?")));
+        }
+    }
+
+    let line = if layout.index(Place { batch: 0, row: 1, column: 0 }) == 1 { "column" } else { "row" };
+    for (distance, unit) in [(1, "element"), (inner, line), (per_batch, "batch")] {
+        if explains(&|index| Some(index + distance).filter(|&source| source < len))? {
+            return Ok(Some(format!("the output is shifted by one {unit}: each value belongs one {unit} later")));
+        }
+        if explains(&|index| index.checked_sub(distance))? {
+            return Ok(Some(format!("the output is shifted by one {unit}: each value belongs one {unit} earlier")));
+        }
+    }
+    Ok(None)
+}
+
+fn just_outside(comparison: &Comparison, rule: Rule, census: &Census) -> Option<String> {
+    let steps = match rule {
+        Rule::AbsRel { .. } if rule != Rule::EXACT => None,
+        Rule::Ulps(steps) => Some(steps.max(1) as f64),
+        // Integers that should be equal are not off by rounding.
+        _ if !comparison.actual.kind.dtype.is_float() => return None,
+        _ => Some(1.0),
+    };
+    let extent = match steps {
+        None => (census.excess <= NEARLY).then(|| format!("{} times the allowance", Number::rounded(census.excess, 3))),
+        Some(steps) => (census.excess <= 2.0 * steps).then(|| format!("{} ULP", census.excess)),
+    }?;
+    Some(format!("the errors are just outside the tolerance, at most {extent}: is it too tight for this arithmetic?"))
+}
+
+/// Whether one factor, or one offset, turns the references into the wrong values.
+fn scaled(rule: Rule, samples: &[Pair]) -> Option<String> {
+    let complex = |[re, im]: [f64; 2]| Complex::new(re, im);
+    let pairs: Vec<_> = samples.iter().map(|pair| (complex(pair.actual.parts()), complex(pair.expected.parts()))).collect();
+    let dtype = samples[0].actual.kind.dtype;
+    let &(a, r) = pairs.iter().max_by(|x, y| x.1.norm().total_cmp(&y.1.norm()))?;
+    let (atol, rtol) = if let Rule::AbsRel { atol, rtol } = rule { (atol, rtol) } else { (0.0, 0.0) };
+    let fits = |model: &dyn Fn(Complex<f64>) -> Complex<f64>, floor: f64| {
+        pairs.iter().all(|&(a, r)| {
+            let rounding = if dtype.is_float() { 4.0 * dtype.spacing(a.norm().max(floor)) } else { 0.0 };
+            // A model must leave far less unexplained than the error itself.
+            (a - model(r)).norm() <= (atol + 2.0 * rtol * a.norm() + rounding + 1e-12 * a.norm()).min(0.25 * (a - r).norm())
+        })
+    };
+    let show = |value: Complex<f64>| match (Number::rounded(value.re, 4), value.im.abs() <= 1e-6 * value.re.abs()) {
+        (re, true) => re.to_string(),
+        (re, false) => format!("({re} + {}i)", Number::rounded(value.im, 4)),
+    };
+    if fits(&|reference| reference * (a / r), 0.0) {
+        return Some(format!("the output is scaled by a constant: each wrong value is {} times its reference", show(a / r)));
+    }
+    fits(&|reference| reference + (a - r), a.norm())
+        .then(|| format!("the output is offset by a constant: each wrong value is its reference plus {}", show(a - r)))
+}

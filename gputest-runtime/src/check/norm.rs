@@ -1,0 +1,92 @@
+//! The relative error of a whole matrix.
+
+use super::compare::Comparison;
+use super::layout::Place;
+use super::rule::Rule;
+use crate::error::Result;
+
+/// A matrix norm. A vector is a matrix of one column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Norm {
+    /// The root of the sum of squares.
+    Frobenius,
+    /// The largest sum down a column.
+    One,
+    /// The largest sum along a row.
+    Inf,
+}
+
+impl Norm {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Frobenius => "Frobenius norm",
+            Self::One => "one-norm",
+            Self::Inf => "infinity norm",
+        }
+    }
+}
+
+/// The norms of one batch's errors and references, in units of the largest of each, which keeps their sums in range.
+struct Sums {
+    norm: Norm,
+    unit: f64,
+    /// One sum for each column or row, or a single one.
+    sums: Vec<f64>,
+}
+
+impl Sums {
+    fn add(&mut self, place: Place, magnitude: f64) {
+        if magnitude > self.unit {
+            // The unit at least doubles, so that rescaling is rare.
+            let unit = (2.0 * magnitude).min(f64::MAX);
+            let ratio = self.unit / unit;
+            let ratio = if self.norm == Norm::Frobenius { ratio * ratio } else { ratio };
+            self.sums.iter_mut().for_each(|sum| *sum *= ratio);
+            self.unit = unit;
+        }
+        let scaled = if magnitude == 0.0 { 0.0 } else { magnitude / self.unit };
+        match self.norm {
+            Norm::Frobenius => self.sums[0] += scaled * scaled,
+            Norm::One => self.sums[place.column] += scaled,
+            // A vector's rows have one element each, and need no sum of their own.
+            Norm::Inf if self.sums.len() == 1 && place.column == 0 => self.sums[0] = self.sums[0].max(scaled),
+            Norm::Inf => self.sums[place.row] += scaled,
+        }
+    }
+
+    fn total(&self) -> f64 {
+        let largest = self.sums.iter().copied().fold(0.0, f64::max);
+        if self.norm == Norm::Frobenius { largest.sqrt() } else { largest }
+    }
+}
+
+/// The batch whose `‖a - r‖ / ‖r‖` is largest, and that error. Elements that are not finite are left out.
+pub(super) fn worst_batch(comparison: &Comparison, norm: Norm) -> Result<(usize, f64)> {
+    let (layout, (mut actual, mut expected)) = (&comparison.layout, comparison.readers());
+    let ((rows, columns), per_batch) = (layout.rows_and_columns(), layout.extents.per_batch());
+    let sums = match norm {
+        Norm::One => columns,
+        Norm::Inf if columns > 1 => rows,
+        _ => 1,
+    };
+    let mut worst = (0, 0.0);
+    for batch in 0..layout.extents.batch {
+        let [mut errors, mut references] = [(); 2].map(|()| Sums { norm, unit: 0.0, sums: vec![0.0; sums] });
+        let (mut index, end) = (batch * per_batch, (batch + 1) * per_batch);
+        while index < end {
+            let (a, e) = (actual.run(index, end - index)?, expected.run(index, end - index)?);
+            let len = a.len().min(e.len());
+            for cell in 0..len {
+                let (outcome, place) = (Rule::EXACT.judge(a.value(cell), e.value(cell)), layout.place(index + cell));
+                errors.add(place, outcome.error);
+                references.add(place, outcome.reference);
+            }
+            index += len;
+        }
+        let error = if errors.unit == 0.0 { 0.0 } else { errors.total() / references.total() * (errors.unit / references.unit) };
+        if error > worst.1 {
+            worst = (batch, error);
+        }
+    }
+    Ok(worst)
+}

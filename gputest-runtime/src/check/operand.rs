@@ -1,0 +1,149 @@
+//! What can stand on either side of a check.
+
+use std::borrow::Cow;
+
+use crate::buffer::{Buffer, Span, View};
+use crate::element::{ComparesWith, Kind, Numeric};
+
+/// One side of a check: a [`Buffer`], a [`View`], a slice, an array or a `Vec`. A list of those is a batch.
+///
+/// The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a side of a check",
+    note = "a side is a buffer, a view, a slice, an array or a `Vec` of elements, or a list of those for a batch"
+)]
+pub trait Operand {
+    /// The type of its elements.
+    type Item: Numeric;
+
+    #[doc(hidden)]
+    fn pieces(&self) -> Pieces<'_>;
+}
+
+/// A run of elements, wherever it lies.
+#[derive(Clone)]
+pub(crate) enum Piece<'a> {
+    Host(&'a [u8]),
+    Device(Cow<'a, Span>),
+}
+
+/// The memory of an operand.
+#[derive(Clone)]
+pub struct Pieces<'a> {
+    pub(super) items: Vec<Piece<'a>>,
+    /// Whether each item is one batch. Otherwise there is exactly one.
+    pub(super) is_list: bool,
+}
+
+impl<'a> From<Piece<'a>> for Pieces<'a> {
+    fn from(piece: Piece<'a>) -> Self {
+        Self { items: vec![piece], is_list: false }
+    }
+}
+
+/// An operand with its type turned into a value, so that nothing after this point is generic.
+#[derive(Clone)]
+pub(crate) struct Side<'a> {
+    pub kind: Kind,
+    pub pieces: Pieces<'a>,
+}
+
+impl<'a> Side<'a> {
+    pub(crate) fn of<O: Operand + ?Sized>(operand: &'a O) -> Self {
+        Self { kind: O::Item::KIND, pieces: operand.pieces() }
+    }
+
+    /// The number of elements in each piece.
+    pub(super) fn lens(&self) -> impl Iterator<Item = usize> {
+        self.pieces.items.iter().map(|piece| match piece {
+            Piece::Host(bytes) => bytes.len() / self.kind.size(),
+            Piece::Device(span) => span.len() / self.kind.size(),
+        })
+    }
+
+    /// The number of elements in all.
+    pub(super) fn len(&self) -> usize {
+        self.lens().sum()
+    }
+
+    pub(super) fn spans(&self) -> impl Iterator<Item = &Span> {
+        self.pieces.items.iter().filter_map(|piece| match piece {
+            Piece::Host(_) => None,
+            Piece::Device(span) => Some(&**span),
+        })
+    }
+}
+
+/// The two sides of a check.
+pub struct Sides<'a> {
+    pub(super) actual: Side<'a>,
+    pub(super) expected: Side<'a>,
+}
+
+impl<'a> Sides<'a> {
+    /// Proves that the sides compare, then forgets their types.
+    pub fn new<A, E>(actual: &'a A, expected: &'a E) -> Self
+    where
+        A: Operand<Item: ComparesWith<E::Item>> + ?Sized,
+        E: Operand + ?Sized,
+    {
+        Self { actual: Side::of(actual), expected: Side::of(expected) }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Numeric> Operand for [T] {
+    type Item = T;
+
+    fn pieces(&self) -> Pieces<'_> {
+        Piece::Host(bytemuck::cast_slice(self)).into()
+    }
+}
+
+impl<T: Numeric> Operand for View<T> {
+    type Item = T;
+
+    fn pieces(&self) -> Pieces<'_> {
+        Piece::Device(Cow::Borrowed(self.span())).into()
+    }
+}
+
+macro_rules! forward {
+    ($([$($parameters:tt)*] $type:ty => $target:ty;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($parameters)*> Operand for $type
+        where
+            $target: Operand,
+        {
+            type Item = <$target as Operand>::Item;
+
+            fn pieces(&self) -> Pieces<'_> {
+                <$target>::pieces(self)
+            }
+        }
+    )*};
+}
+
+forward! {
+    [T: Numeric] Buffer<T> => View<T>;
+    [T] Vec<T> => [T];
+    [T, const N: usize] [T; N] => [T];
+    [T: ?Sized] Box<T> => T;
+    [T: ?Sized] &T => T;
+    [T: ?Sized] &mut T => T;
+}
+
+macro_rules! batches {
+    ($($item:ty $(where const $len:ident)?),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: Numeric $(, const $len: usize)?> Operand for [$item] {
+            type Item = T;
+
+            fn pieces(&self) -> Pieces<'_> {
+                Pieces { items: self.iter().flat_map(|batch| batch.pieces().items).collect(), is_list: true }
+            }
+        }
+    )*};
+}
+
+batches!(Buffer<T>, &Buffer<T>, &mut Buffer<T>, View<T>, &View<T>, Vec<T>, &Vec<T>, &[T], [T; N] where const N);

@@ -1,0 +1,195 @@
+//! The verdict on one element. This is the definition: the fast paths only skip work that cannot change it.
+//!
+//! `kernels/rule.cuh` is the same rule for the device, operation for operation.
+
+use gputest_sim::float::Rounding;
+
+use crate::element::{Dtype, Kind};
+
+/// How far a finite value may lie from its reference.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Rule {
+    /// `|a - r| <= atol + rtol * |r|`. Both are finite and not negative.
+    AbsRel { atol: f64, rtol: f64 },
+    /// So many steps from the correctly rounded reference.
+    Ulps(u64),
+    /// The reference, rounded up or down. For floats only.
+    Faithful,
+}
+
+impl Rule {
+    pub(crate) const EXACT: Self = Self::AbsRel { atol: 0.0, rtol: 0.0 };
+    /// Fails only what no tolerance allows.
+    pub(crate) const ANY_FINITE: Self = Self::AbsRel { atol: f64::MAX, rtol: 0.0 };
+
+    /// The rule of `unit_check!`.
+    pub(crate) fn unit(dtype: Dtype) -> Self {
+        match dtype {
+            Dtype::F32 | Dtype::F64 => Self::Ulps(4),
+            _ if dtype.is_float() => Self::Faithful,
+            _ => Self::EXACT,
+        }
+    }
+
+    /// Compares two elements, of which neither is unwritten.
+    #[inline]
+    pub(crate) fn judge(self, actual: Value, expected: Value) -> Outcome {
+        let (dtype, reference) = (actual.kind.dtype, expected.kind.dtype);
+        let (mut errors, mut magnitudes, mut passed) = ([0.0; 2], [0.0; 2], true);
+        // An integer difference of more than 53 bits, where rounding took it down.
+        let mut understated = false;
+        for part in 0..actual.kind.parts() {
+            let (a, r) = (actual.part(part), expected.part(part));
+            if r.is_finite() {
+                magnitudes[part] = r.abs();
+            }
+            if !(a.is_finite() && r.is_finite()) {
+                if !same_class(dtype, a, r) {
+                    (errors[part], passed) = (f64::INFINITY, false);
+                }
+            } else if dtype.is_float() {
+                errors[part] = (a - r).abs();
+                passed &= self.allows_step(dtype, actual.bits[part], r);
+            } else {
+                let whole = dtype.ordinal(actual.bits[part]);
+                let r = if reference.is_float() { split_float(r) } else { split(reference.ordinal(expected.bits[0])) };
+                (errors[part], understated) = distance(split(whole), r);
+                if let Self::Ulps(steps) = self {
+                    let (apart, more) = distance(split(whole), (r.0, r.1.round_ties_even()));
+                    passed = within(apart, more, steps as f64);
+                }
+            }
+        }
+        let length = |parts: [f64; 2]| if actual.kind.complex { modulus(parts) } else { parts[0] };
+        let (error, reference) = (length(errors), length(magnitudes));
+        if let Self::AbsRel { atol, rtol } = self {
+            passed &= within(error, understated, atol + rtol * reference);
+        }
+        Outcome { passed, error, reference }
+    }
+
+    /// The part of the rule that counts steps between finite floats.
+    #[inline]
+    fn allows_step(self, dtype: Dtype, bits: u64, r: f64) -> bool {
+        match (self, dtype.format()) {
+            (Self::Ulps(allowed), _) => float_steps(dtype, bits, r).is_some_and(|steps| steps <= allowed),
+            (Self::Faithful, Some(format)) => {
+                let is = |mode| dtype.ordinal(format.round(r, mode)) == dtype.ordinal(bits);
+                float_steps(dtype, bits, r).is_some() && (is(Rounding::Down) || is(Rounding::Up))
+            }
+            _ => true,
+        }
+    }
+}
+
+/// A real or complex element.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Value {
+    pub kind: Kind,
+    pub bits: [u64; 2],
+}
+
+impl Value {
+    pub(crate) fn zero(kind: Kind) -> Self {
+        Self { kind, bits: [0; 2] }
+    }
+
+    /// The real part, or the imaginary one, which is 0 for a real type.
+    #[inline]
+    pub(crate) fn part(self, part: usize) -> f64 {
+        self.kind.dtype.to_f64(self.bits[part])
+    }
+
+    #[inline]
+    pub(crate) fn parts(self) -> [f64; 2] {
+        [self.part(0), if self.kind.complex { self.part(1) } else { 0.0 }]
+    }
+
+    pub(crate) fn is_nan(self) -> bool {
+        self.parts().into_iter().any(f64::is_nan)
+    }
+
+    pub(crate) fn is_finite(self) -> bool {
+        self.parts().into_iter().all(f64::is_finite)
+    }
+
+    /// How many steps it lies from the correctly rounded `expected`, in the part that lies furthest. `None` if they
+    /// differ in class.
+    pub(crate) fn steps_from(self, expected: Self) -> Option<u64> {
+        let (dtype, reference) = (self.kind.dtype, expected.kind.dtype);
+        (0..self.kind.parts()).try_fold(0, |most, part| {
+            let (a, r) = (self.part(part), expected.part(part));
+            let steps = if !(a.is_finite() && r.is_finite()) {
+                same_class(dtype, a, r).then_some(0)?
+            } else if dtype.is_float() {
+                float_steps(dtype, self.bits[part], r)?
+            } else {
+                let whole = if reference.is_float() { r.round_ties_even() as i128 } else { reference.ordinal(expected.bits[0]) };
+                dtype.ordinal(self.bits[0]).abs_diff(whole).try_into().unwrap_or(u64::MAX)
+            };
+            Some(steps.max(most))
+        })
+    }
+}
+
+/// What a rule makes of one element.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Outcome {
+    pub passed: bool,
+    /// `|a - r|`. A NaN or an infinity counts as 0 where it belongs, and as infinity elsewhere.
+    pub error: f64,
+    /// `|r|`, over its finite parts.
+    pub reference: f64,
+}
+
+/// Whether `a` matches `r`, where at least one is not finite.
+#[inline]
+fn same_class(dtype: Dtype, a: f64, r: f64) -> bool {
+    if a.is_nan() { r.is_nan() } else { a.is_infinite() && a == dtype.to_f64(dtype.round(r)) }
+}
+
+/// The steps from the finite float `bits` to `r` rounded, or `None` if `r` overflows the type.
+#[inline]
+fn float_steps(dtype: Dtype, bits: u64, r: f64) -> Option<u64> {
+    let rounded = dtype.round(r);
+    dtype.to_f64(rounded).is_finite().then(|| dtype.ordinal(bits).abs_diff(dtype.ordinal(rounded)) as u64)
+}
+
+/// An integer as a multiple of 2^32 and a remainder of the same sign, each exact in an `f64`.
+#[inline]
+fn split(value: i128) -> (f64, f64) {
+    let (magnitude, sign) = (value.unsigned_abs() as u64, if value < 0 { -1.0 } else { 1.0 });
+    (sign * (magnitude >> 32 << 32) as f64, sign * f64::from(magnitude as u32))
+}
+
+#[inline]
+fn split_float(value: f64) -> (f64, f64) {
+    const WORD: f64 = 4_294_967_296.0;
+    let high = (value / WORD).trunc() * WORD;
+    (high, value - high)
+}
+
+/// The distance between two split values, rounded once, and whether the true one is greater.
+#[inline]
+fn distance(a: (f64, f64), r: (f64, f64)) -> (f64, bool) {
+    let (high, low) = (a.0 - r.0, a.1 - r.1);
+    let sum = high + low;
+    (sum.abs(), ((high - sum) + low) * sum > 0.0)
+}
+
+#[inline]
+fn within(error: f64, understated: bool, allowance: f64) -> bool {
+    error < allowance || (error == allowance && !understated)
+}
+
+/// The length of a vector of magnitudes. Unlike a library's `hypot`, it rounds alike on the host and the device.
+pub(crate) fn modulus([x, y]: [f64; 2]) -> f64 {
+    // 2^-600 and 2^600 keep the squares in range.
+    let scale = match x.max(y) {
+        1e150.. => f64::from_bits((1023 - 600) << 52),
+        ..1e-150 => f64::from_bits((1023 + 600) << 52),
+        _ => 1.0,
+    };
+    let (x, y) = (x * scale, y * scale);
+    (x * x + y * y).sqrt() / scale
+}

@@ -1,0 +1,216 @@
+//! Tolerances as users state them, and the rule that each stands for.
+
+use std::fmt;
+
+use super::compare::Comparison;
+use super::failure::Number;
+use super::operand::{Operand, Sides};
+use super::rule::{Rule, Value};
+use super::{Tally, invalid};
+use crate::element::{ComparesWith, Dtype, Element, Kind, Numeric, Precision, binade};
+use crate::error::Result;
+
+/// How far a result may lie from its reference.
+///
+/// Making one never panics. A check that is given a negative or NaN tolerance fails and says so, and so does one whose
+/// tolerance is so loose that an output of zeros would pass.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
+pub struct Tolerance {
+    form: Form,
+    loose: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Form {
+    Exact,
+    Unit,
+    Ulps(u64),
+    AbsRel { atol: f64, rtol: f64 },
+    /// `atol` is `scale` times the binade of the largest reference.
+    Derived { scale: f64, rtol: f64, types: [&'static str; 3], accumulations: usize },
+    Baseline { error: f64, factor: f64, plain: Dtype },
+    Invalid(&'static str),
+}
+
+impl Tolerance {
+    const fn new(form: Form) -> Self {
+        Self { form, loose: false }
+    }
+
+    /// The same value. A wider reference is not rounded first; for that, use `ulps(0)`.
+    pub const fn exact() -> Self {
+        Self::new(Form::Exact)
+    }
+
+    /// The tolerance of `unit_check!`.
+    pub(super) const fn unit() -> Self {
+        Self::new(Form::Unit)
+    }
+
+    /// At most `steps` values of the element's own type from the correctly rounded reference.
+    pub const fn ulps(steps: u64) -> Self {
+        Self::new(Form::Ulps(steps))
+    }
+
+    /// `|a - r| <= atol + rtol * |r|`.
+    pub const fn abs_rel(atol: f64, rtol: f64) -> Self {
+        Self::new(Form::AbsRel { atol, rtol })
+    }
+
+    /// What `near_check!` uses for `T` when it is given none: PyTorch's defaults, 1 ULP for the 8-bit floats, and
+    /// exactness for integers.
+    pub const fn default_for<T: Numeric>() -> Self {
+        Self::default_of(T::KIND.dtype)
+    }
+
+    pub(super) const fn default_of(dtype: Dtype) -> Self {
+        match dtype {
+            Dtype::F64 => Self::abs_rel(1e-7, 1e-7),
+            Dtype::F32 => Self::abs_rel(1e-5, 1.3e-6),
+            Dtype::F16 => Self::abs_rel(1e-5, 1e-3),
+            Dtype::BF16 => Self::abs_rel(1e-5, 1.6e-2),
+            Dtype::E4M3 | Dtype::E5M2 => Self::ulps(1),
+            _ => Self::exact(),
+        }
+    }
+
+    /// The error to expect of a kernel that multiplies in `Compute`, adds up `accumulations` terms in `Acc`, and stores
+    /// an `Out`.
+    ///
+    /// With `u` half a type's epsilon, `n` the accumulations and `M` the largest finite reference:
+    /// `rtol = max(u(Compute), u(Out), n u(Acc))` and `atol = 2^floor(log2 M) max(u(Compute), 2 u(Out), n u(Acc))`.
+    /// Both are 0 if `Out` is an integer.
+    pub const fn derived<Compute: Precision, Out: Element, Acc: Precision>(accumulations: usize) -> Self {
+        let inner = Compute::UNIT_ROUNDOFF.max(accumulations as f64 * Acc::UNIT_ROUNDOFF);
+        let inner = if Out::KIND.dtype.is_float() { inner } else { 0.0 };
+        Self::new(Form::Derived {
+            scale: inner.max(2.0 * Out::UNIT_ROUNDOFF),
+            rtol: inner.max(Out::UNIT_ROUNDOFF),
+            types: [Compute::PRECISION_NAME, Out::NAME, Acc::PRECISION_NAME],
+            accumulations,
+        })
+    }
+
+    /// `factor` times the largest error of `plain`, a straightforward result in the kernel's precision, plus one ULP
+    /// of that precision at the largest reference.
+    pub fn baseline<P, E>(plain: &P, expected: &E, factor: f64) -> Self
+    where
+        P: Operand<Item: ComparesWith<E::Item>> + ?Sized,
+        E: Operand + ?Sized,
+    {
+        Self::new(baseline(Sides::new(plain, expected), factor))
+    }
+
+    /// Lets a check pass although an output of zeros would pass it too.
+    pub const fn allow_loose(self) -> Self {
+        Self { loose: true, ..self }
+    }
+
+    /// The relative part. It is 0 for a tolerance in ULPs, which has none.
+    #[must_use]
+    pub fn rtol(&self) -> f64 {
+        match self.form {
+            Form::AbsRel { rtol, .. } | Form::Derived { rtol, .. } => rtol,
+            _ => 0.0,
+        }
+    }
+
+    /// The absolute part, where the largest finite reference has magnitude `max_abs`. It is 0 for a tolerance in ULPs.
+    #[must_use]
+    pub fn atol_at(&self, max_abs: f64) -> f64 {
+        match self.form {
+            Form::AbsRel { atol, .. } => atol,
+            Form::Derived { scale, .. } => scale * binade(max_abs.abs()),
+            Form::Baseline { error, factor, plain } => factor * error + plain.spacing(max_abs.abs()),
+            _ => 0.0,
+        }
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        match self.form {
+            Form::AbsRel { atol, rtol } => not_negative("atol", atol).and(not_negative("rtol", rtol)),
+            Form::Baseline { factor, .. } => not_negative("factor", factor),
+            Form::Invalid(why) => Err(invalid(format!("the baseline tolerance is invalid: {why}"))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the rule depends on the largest reference.
+    pub(super) fn scales(&self) -> bool {
+        matches!(self.form, Form::Derived { scale: f64::MIN_POSITIVE.., .. } | Form::Baseline { .. })
+    }
+
+    pub(super) fn rule(&self, dtype: Dtype, max_reference: f64) -> Rule {
+        match self.form {
+            Form::Unit => Rule::unit(dtype),
+            Form::Ulps(steps) => Rule::Ulps(steps),
+            // An infinite rtol would make the allowance at zero a NaN.
+            _ => Rule::AbsRel { atol: self.atol_at(max_reference).min(f64::MAX), rtol: self.rtol().min(f64::MAX) },
+        }
+    }
+
+    /// Whether the check behind `tally` could not have told a right output of `kind` from one of zeros.
+    pub(super) fn cannot_fail(&self, kind: Kind, tally: &Tally) -> bool {
+        if self.loose || matches!(self.form, Form::Unit | Form::Exact) || tally.special_reference {
+            return false;
+        }
+        // Zero is furthest from the largest reference, so that one decides.
+        let rule = self.rule(kind.dtype, tally.max_reference);
+        let largest = if matches!(rule, Rule::AbsRel { .. }) { tally.max_reference } else { tally.max_part };
+        let largest = Value { kind: Kind { dtype: Dtype::F64, ..kind }, bits: [largest.to_bits(), 0] };
+        !rounds_to_zero(kind.dtype, tally.max_part) && rule.judge(Value::zero(kind), largest).passed
+    }
+
+    /// The rule in words, once the largest reference is known.
+    pub(super) fn describe(&self, dtype: Dtype, max_reference: f64) -> String {
+        match (self.form, self.rule(dtype, max_reference)) {
+            (Form::Unit, Rule::Ulps(steps)) => format!("{steps} ULP"),
+            (Form::Unit, Rule::Faithful) => "equal, up to the last rounding".to_owned(),
+            (Form::Unit, _) => "exact".to_owned(),
+            (Form::Derived { .. } | Form::Baseline { .. }, Rule::AbsRel { atol, rtol }) => {
+                format!("atol {}, rtol {}: {self}", Number(atol), Number(rtol))
+            }
+            _ => self.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Tolerance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.form {
+            Form::Exact => f.write_str("exact"),
+            Form::Unit => f.write_str("unit"),
+            Form::Ulps(steps) => write!(f, "{steps} ULP"),
+            Form::AbsRel { atol, rtol } => write!(f, "atol {}, rtol {}", Number(atol), Number(rtol)),
+            Form::Derived { types, accumulations, .. } => write!(f, "derived::<{}>({accumulations})", types.join(", ")),
+            Form::Baseline { error, factor, .. } => {
+                write!(f, "{} times the baseline's error of {}, plus 1 ULP", Number(factor), Number(error))
+            }
+            Form::Invalid(_) => f.write_str("an invalid baseline"),
+        }
+    }
+}
+
+fn baseline(sides: Sides, factor: f64) -> Form {
+    let plain = sides.actual.kind.dtype;
+    let Ok(comparison) = Comparison::flat(sides) else {
+        return Form::Invalid("the plain result and the reference are empty, or differ in length");
+    };
+    match comparison.tally(Rule::ANY_FINITE) {
+        Ok(tally) if tally.mismatches == 0 => Form::Baseline { error: tally.max_abs_error, factor, plain },
+        Ok(_) => Form::Invalid("the plain result has an unwritten element, or an unexpected NaN or infinity"),
+        Err(_) => Form::Invalid("the plain result or the reference could not be read from the device"),
+    }
+}
+
+pub(super) fn not_negative(name: &str, value: f64) -> Result<()> {
+    if value >= 0.0 {
+        return Ok(());
+    }
+    Err(invalid(format!("the tolerance is invalid: `{name}` is {value}, and cannot be negative or NaN")))
+}
+
+pub(super) fn rounds_to_zero(dtype: Dtype, magnitude: f64) -> bool {
+    dtype.round(magnitude) == 0
+}
