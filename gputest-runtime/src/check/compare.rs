@@ -5,7 +5,7 @@ use super::operand::{Piece, Side, Sides};
 use super::reader::Reader;
 use super::scan::{Judge, Pair, scan};
 use super::{Rule, Tally, Tolerance};
-use crate::backend::bulk::{self, Job, Operands, Runner};
+use crate::backend::bulk::{self, Operands, Runner};
 use crate::error::Result;
 
 /// Two sides, and a layout that fits them.
@@ -49,7 +49,7 @@ impl<'a> Comparison<'a> {
         }
         let rule = if let Some(runner) = self.runner() {
             // One pass finds the largest reference and the atol that the data need, which settles a check that passes.
-            let (tally, needed) = self.on_device(runner, Rule::AbsRel { atol: 0.0, rtol: tolerance.rtol() }, true)?;
+            let (tally, needed) = self.on_device(runner, Rule::AbsRel { atol: f64::MAX, rtol: tolerance.rtol() })?;
             if needed <= tolerance.atol_at(tally.max_reference).min(f64::MAX) {
                 return Ok((rule_at(tally.max_reference), tally));
             }
@@ -62,7 +62,7 @@ impl<'a> Comparison<'a> {
 
     pub(super) fn tally(&self, rule: Rule) -> Result<Tally> {
         match self.runner() {
-            Some(runner) => Ok(self.on_device(runner, rule, false)?.0),
+            Some(runner) => Ok(self.on_device(runner, rule)?.0),
             None => scan(self, rule, 0..self.len(), &mut |_| {}),
         }
     }
@@ -81,14 +81,14 @@ impl<'a> Comparison<'a> {
         first.backend().runner().filter(|_| together)
     }
 
-    fn on_device(&self, runner: &dyn Runner, rule: Rule, survey: bool) -> Result<(Tally, f64)> {
+    fn on_device(&self, runner: &dyn Runner, rule: Rule) -> Result<(Tally, f64)> {
         let Layout { extents, actual, expected, .. } = self.layout;
         let listed = self.actual.pieces.is_list || self.expected.pieces.is_list;
         let (launches, extents) = if listed { (extents.batch, Extents { batch: 1, ..extents }) } else { (1, extents) };
         let (mut total, mut needed) = (Tally::default(), 0f64);
         for batch in 0..launches {
-            let (actual, expected) = (operands(&self.actual, actual, batch), operands(&self.expected, expected, batch));
-            let (tally, atol) = bulk::compare(runner, &Job { actual, expected, extents, rule, survey })?;
+            let sides = [operands(&self.actual, actual, batch), operands(&self.expected, expected, batch)];
+            let (tally, atol) = bulk::compare(runner, &sides, extents, rule)?;
             total.merge(&tally, batch * extents.len());
             needed = needed.max(atol);
         }
@@ -97,8 +97,8 @@ impl<'a> Comparison<'a> {
 }
 
 /// Where a side that is on a device keeps its batches from `batch` on.
-pub(super) fn operands(side: &Side, strides: Strides, batch: usize) -> Operands {
+fn operands<'a>(side: &'a Side, strides: Strides, batch: usize) -> Operands<'a> {
     let (piece, skipped) = if side.pieces.is_list { (batch, 0) } else { (0, batch * strides.stride) };
     let Piece::Device(span) = &side.pieces.items[piece] else { unreachable!("the side is on a device") };
-    Operands::of(span, side.kind, skipped, strides)
+    Operands { span, kind: side.kind, skipped, strides }
 }

@@ -59,7 +59,7 @@ pub(super) fn find_spill(comparison: &Comparison) -> Result<Option<Spill>> {
         let Piece::Device(span) = &side.pieces.items[piece] else { continue };
         for gaps in gaps(per_piece(side, layout.extents), layout.actual, len).filter(|_| span.poison().is_some()) {
             let (written, index) = match span.backend().runner() {
-                Some(runner) => bulk::written(runner, &Operands::of(span, side.kind, gaps.start, gaps.strides), gaps.extents)?,
+                Some(runner) => bulk::written(runner, &Operands { span, kind: side.kind, skipped: gaps.start, strides: gaps.strides }, gaps.extents)?,
                 None => written(&mut reader, piece, &gaps)?,
             };
             count += written;

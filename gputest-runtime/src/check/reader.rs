@@ -81,7 +81,7 @@ impl Window {
         self.bytes.resize(elements.len() * size, 0);
         span.backend().read(address, &mut self.bytes)?;
         self.undefined.clear();
-        for bytes in span.backend().undefined(address, self.bytes.len())? {
+        for bytes in span.backend().undefined(address, self.bytes.len()) {
             self.undefined.resize(elements.len(), false);
             self.undefined[bytes.start / size..bytes.end.div_ceil(size)].fill(true);
         }

@@ -10,7 +10,7 @@ use super::reader::Reader;
 use super::rule::{Rule, modulus};
 use super::scan::{Judge, scan};
 use super::{Tally, Tolerance};
-use crate::backend::bulk;
+use crate::backend::bulk::{self, Operands};
 use crate::element::{ComparesWith, Dtype};
 use crate::error::{Error, ErrorKind, OrRaise, Result};
 
@@ -157,13 +157,14 @@ fn largest_magnitude(side: &Side) -> Result<f64> {
     let mut largest = 0f64;
     let mut include = |magnitude: f64| largest = if magnitude.is_nan() || magnitude > largest { magnitude } else { largest };
     for (piece, len) in side.lens().enumerate() {
+        let extents = Extents { inner: len, outer: 1, batch: 1 };
         if let Piece::Device(span) = &side.pieces.items[piece]
             && let Some(runner) = span.backend().runner().filter(|_| !side.kind.complex && len > 0)
         {
-            include(from_ordinal(dtype, bulk::max_ordinal(runner, dtype, span.address(), len)?));
+            let values = Operands { span, kind: side.kind, skipped: 0, strides: extents.packed() };
+            include(from_ordinal(dtype, bulk::max_ordinal(runner, &values, len)?));
             continue;
         }
-        let extents = Extents { inner: len, outer: 1, batch: 1 };
         let (mut reader, mut start) = (Reader::new(side, extents, extents.packed()), 0);
         while start < len {
             let cells = reader.cells(piece, start, len - start, true)?;

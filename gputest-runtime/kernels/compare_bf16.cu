@@ -1,0 +1,6 @@
+// A module to each type, so that the driver compiles only those that a test compares.
+
+#include "vector.cuh"
+
+COMPARE(by_error, BF16, false)
+COMPARE(by_steps, BF16, true)

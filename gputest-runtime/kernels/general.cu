@@ -1,0 +1,75 @@
+// The reductions that serve every type: comparison by the rule itself, written padding, and the largest magnitude.
+
+#include "rule.cuh"
+
+INLINE u64 first_index() { return blockIdx.x * u64(THREADS) + threadIdx.x; }
+INLINE u64 index_step() { return gridDim.x * u64(THREADS); }
+
+extern "C" __global__ void __launch_bounds__(THREADS) compare(Job job, Exit exit) {
+    Tally tally = {};
+#pragma unroll 1
+    for (u64 index = first_index(); index < job.len(); index += index_step()) {
+        tally.merge(judge(job, job.actual.type, job.expected.type, job.actual.parts, index));
+    }
+    if (sum_grid(tally, exit)) *exit.result = tally;
+}
+
+// Counts the elements of the actual side that no longer hold their poison.
+extern "C" __global__ void __launch_bounds__(THREADS) written(Job job, Exit exit) {
+    Dtype type = job.actual.type;
+    Tally tally = {};
+#pragma unroll 1
+    for (u64 index = first_index(); index < job.len(); index += index_step()) {
+        u64 first = job.address(job.actual, job.actual.parts * size_of(type), index);
+        u64 last = first + (job.actual.parts - 1) * size_of(type);
+        auto is_intact = [&](u64 at) { return job.actual.holds_poison(type, at, load(type, at)); };
+        if (!is_intact(first) || !is_intact(last)) {
+            tally.mismatches++;
+            tally.first = max(tally.first, ~index);
+        }
+    }
+    if (sum_grid(tally, exit)) *exit.result = tally;
+}
+
+// The largest ordinal among the BITS-wide values in `count` aligned vectors.
+template <class Word, u32 BITS> INLINE u64 max_packed(Dtype type, const uint4* vectors, u64 count) {
+    constexpr u32 WORD_BITS = 8 * sizeof(Word), LOADS = 4;
+    constexpr Word LANE = ~Word(0) >> (WORD_BITS - BITS), HIGH = ~Word(0) / LANE << (BITS - 1);
+    Word signs = !is_float(type) && type < U8 ? HIGH : 0, kept = is_float(type) ? ~HIGH : ~Word(0), largest = 0;
+#pragma unroll 1
+    for (u64 first = first_index(); first < count; first += LOADS * index_step()) {
+        union {
+            uint4 vectors[LOADS];
+            Word words[LOADS * 16 / sizeof(Word)];
+        } loaded;
+#pragma unroll
+        for (u32 i = 0; i < LOADS; i++) loaded.vectors[i] = __ldg(vectors + min(first + i * index_step(), count - 1));
+#pragma unroll
+        for (Word word : loaded.words) {
+            Word negative = (word & signs) >> (BITS - 1), magnitudes = ((word ^ negative * LANE) + negative) & kept;
+            // Each lane takes its turn at the top of the word, where the lanes below it only break ties.
+#pragma unroll
+            for (u32 shift = 0; shift < WORD_BITS; shift += BITS) largest = max(largest, magnitudes << shift);
+        }
+    }
+    return largest >> (WORD_BITS - BITS);
+}
+
+// Leaves the largest ordinal of the actual side, which is one line, in `max_reference`.
+extern "C" __global__ void __launch_bounds__(THREADS, 4) max_ordinal(Job job, Exit exit) {
+    Dtype type = job.actual.type;
+    u64 size = size_of(type), bytes = job.inner * size;
+    u64 head = min(-job.actual.address & 15, bytes), count = (bytes - head) / 16;
+    const uint4* vectors = (const uint4*)(job.actual.address + head);
+    Tally tally = {};
+    tally.max_reference = size == 1   ? max_packed<u32, 8>(type, vectors, count)
+                          : size == 2 ? max_packed<u32, 16>(type, vectors, count)
+                          : size == 4 ? max_packed<u32, 32>(type, vectors, count)
+                                      : max_packed<u64, 64>(type, vectors, count);
+    u64 edge = first_index() * size;
+    if (edge < bytes - 16 * count) {
+        u64 bits = load(type, job.actual.address + (edge < head ? edge : edge + 16 * count));
+        tally.max_reference = max(tally.max_reference, ordinal(type, bits).magnitude);
+    }
+    if (sum_grid(tally, exit)) *exit.result = tally;
+}

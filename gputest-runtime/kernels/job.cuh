@@ -1,0 +1,107 @@
+// What the host asks of a kernel, and how the answer gets back. src/backend/bulk/job.rs has the same structs.
+#pragma once
+
+#include "poison.cuh"
+
+constexpr u32 THREADS = 256;
+
+// One side of a comparison. Its strides are in bytes.
+struct Side {
+    u64 address, ld, stride;
+    // The start of the allocation if that is a poisoned output, or else 0.
+    u64 output;
+    Poison poison;
+    Dtype type;
+    u32 parts;
+
+    INLINE bool holds_poison(Dtype as, u64 at, u64 bits) const {
+        return output != 0 && bits == poison.bits(as, at - output);
+    }
+};
+
+enum Rule : u64 { ABS_REL, ULPS, FAITHFUL };
+
+struct Job {
+    Side actual, expected;
+    u64 inner, outer, batch;
+    Rule rule;
+    u64 steps;
+    double atol, rtol;
+    // The NaN that marks an unwritten float of the actual type.
+    u64 float_poison;
+    // The tolerance, made tighter and looser by more than the vectorised kernels' rounding.
+    double tight_atol, tight_rtol, loose_atol, loose_rtol;
+    // A warp takes this many vectors of one line at a time, so that a line makes this many tiles.
+    u32 tile_vectors, line_tiles;
+
+    INLINE u64 len() const { return inner * outer * batch; }
+
+    // The address of an element, which is counted without padding.
+    INLINE u64 address(const Side& side, u32 size, u64 index) const {
+        if (index < inner) return side.address + index * size;
+        u64 line = index / inner;
+        return side.address + line / outer * side.stride + line % outer * side.ld + index % inner * size;
+    }
+};
+
+// Each field but the count is a maximum, so zeros are an empty tally: an index is stored inverted, and a magnitude as
+// the bits of its double.
+struct Tally {
+    u64 mismatches, worst_error, worst, first;
+    u64 max_abs_error, max_rel_error, max_reference, max_part, special_reference, needed_atol;
+
+    INLINE void merge(const Tally& other) {
+        mismatches += other.mismatches;
+        if (other.worst_error > worst_error || (other.worst_error == worst_error && other.worst > worst)) {
+            worst_error = other.worst_error;
+            worst = other.worst;
+        }
+        first = max(first, other.first);
+        max_abs_error = max(max_abs_error, other.max_abs_error);
+        max_rel_error = max(max_rel_error, other.max_rel_error);
+        max_reference = max(max_reference, other.max_reference);
+        max_part = max(max_part, other.max_part);
+        special_reference |= other.special_reference;
+        needed_atol = max(needed_atol, other.needed_atol);
+    }
+};
+
+// Device memory for one tally a block, a count of finished blocks that is 0 between launches, and the host's mailbox.
+struct Exit {
+    Tally* partial;
+    u32* finished;
+    Tally* result;
+};
+
+// Thread 0 gets the sum of the block's tallies.
+__device__ __noinline__ Tally sum_block(Tally tally) {
+    __shared__ Tally halves[THREADS / 2];
+#pragma unroll 1
+    for (u32 half = THREADS / 2; half > 0; half /= 2) {
+        __syncthreads();
+        if (threadIdx.x >= half && threadIdx.x < 2 * half) halves[threadIdx.x - half] = tally;
+        __syncthreads();
+        if (threadIdx.x < half) tally.merge(halves[threadIdx.x]);
+    }
+    return tally;
+}
+
+// Sums the tallies of all threads. It is true in the one thread that then holds the sum.
+INLINE bool sum_grid(Tally& tally, const Exit& exit) {
+    __shared__ bool is_last;
+    tally = sum_block(tally);
+    if (gridDim.x == 1) return threadIdx.x == 0;
+    if (threadIdx.x == 0) {
+        exit.partial[blockIdx.x] = tally;
+        __threadfence();
+        is_last = atomicInc(exit.finished, gridDim.x - 1) == gridDim.x - 1;
+        __threadfence();
+    }
+    __syncthreads();
+    if (!is_last) return false;
+    tally = {};
+#pragma unroll 1
+    for (u32 block = threadIdx.x; block < gridDim.x; block += THREADS) tally.merge(exit.partial[block]);
+    tally = sum_block(tally);
+    return threadIdx.x == 0;
+}
