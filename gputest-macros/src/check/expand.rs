@@ -20,7 +20,8 @@ pub fn check(check: &Check) -> TokenStream {
         Kind::Unit => (quote!(elementwise), quote!(#support::Within::Unit,)),
         Kind::Near => {
             let (atol, rtol) = (real("atol"), real("rtol"));
-            let within = match (check.value("tolerance"), integer("ulps"), check.value("atol").or(check.value("rtol"))) {
+            let within = match (check.value("tolerance"), integer("ulps"), check.value("atol").or(check.value("rtol")))
+            {
                 (Some(tolerance), ..) => quote!(Given(#tolerance)),
                 (_, Some(ulps), _) => quote!(Ulps(#ulps)),
                 (.., Some(_)) => quote!(Given(#root::Tolerance::abs_rel(#atol, #rtol))),
@@ -41,11 +42,13 @@ pub fn check(check: &Check) -> TokenStream {
     };
 
     let extents = ["m", "n", "ld", "stride", "batch"].map(|name| {
-        let (field, value) = (format_ident!("{name}"), optional(integer(name).filter(|_| check.kind != Kind::Residual)));
+        let (field, value) =
+            (format_ident!("{name}"), optional(integer(name).filter(|_| check.kind != Kind::Residual)));
         quote!(#field: #value)
     });
     let shape = optional(check.value("shape").map(|shape| quote!(#support::shape(&(#shape)[..]))));
-    let [row_major, any_padding, loose] = ["row_major", "any_padding", "allow_loose"].map(|flag| check.option(flag).is_some());
+    let [row_major, any_padding, loose] =
+        ["row_major", "any_padding", "allow_loose"].map(|flag| check.option(flag).is_some());
     let context = optional(check.context.as_ref().map(|format| quote!(::core::format_args!(#format))));
     let (operands, text) = (operands(&support, &check.operands), text(check));
     quote! {

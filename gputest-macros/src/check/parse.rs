@@ -69,7 +69,9 @@ fn option(kind: Kind, input: ParseStream) -> Result<Setting> {
                 Kind::Near => "`atol = 1e-5` or `tolerance = ..`",
                 Kind::Norm => "`max = 1e-3`",
                 Kind::Unit | Kind::Residual => "`m = rows`",
-                Kind::Permutation => return Err(Error::new_spanned(other, "only a format string can follow the two sides")),
+                Kind::Permutation => {
+                    return Err(Error::new_spanned(other, "only a format string can follow the two sides"));
+                }
             };
             Err(Error::new_spanned(other, format!("an option needs its name, as in {example}")))
         }

@@ -40,7 +40,8 @@ pub fn check(check: &Check) -> Result<()> {
     if let Some(missing) = required.iter().find(|name| check.option(name).is_none()) {
         return Err(Error::new(Span::call_site(), format!("`{missing}` is missing: write `{}`", check.kind.usage())));
     }
-    let is_of_matrix = |option: &&Setting| ["n", "ld", "stride", "batch", "row_major"].iter().any(|name| option.name == name);
+    let is_of_matrix =
+        |option: &&Setting| ["n", "ld", "stride", "batch", "row_major"].iter().any(|name| option.name == name);
     match check.options.iter().find(is_of_matrix) {
         Some(Setting { name, .. }) if check.option("m").or(check.option("shape")).is_none() => {
             Err(Error::new(name.span(), format!("`{name}` is part of a layout, which needs its rows: add `m = ..`")))
@@ -52,7 +53,8 @@ pub fn check(check: &Check) -> Result<()> {
 fn alone(kind: Kind, Setting { name, value }: &Setting) -> Result<()> {
     let (word, known) = (name.to_string(), options_of(kind));
     let message = if !known.contains(&word.as_str()) {
-        let owner = [Kind::Near, Kind::Norm, Kind::Residual].into_iter().find(|&kind| options_of(kind).contains(&&*word));
+        let owner =
+            [Kind::Near, Kind::Norm, Kind::Residual].into_iter().find(|&kind| options_of(kind).contains(&&*word));
         let fix = match (owner, known.is_empty()) {
             (_, true) => "it takes none".to_owned(),
             (Some(owner), _) => format!("use `{}!`", owner.name()),

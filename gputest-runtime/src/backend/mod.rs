@@ -94,19 +94,3 @@ pub(crate) fn param_offsets(kernel: &Kernel) -> impl Iterator<Item = usize> {
         Some(start)
     })
 }
-
-impl Bulk for sim::Simulator {
-    fn fill(&self, address: u64, len: usize, fill: &bulk::Fill) -> Result<()> {
-        let mut bytes = vec![0; len];
-        fill.write(&mut bytes);
-        self.write(address, &bytes)
-    }
-}
-
-impl Bulk for cuda::Cuda {
-    fn fill(&self, address: u64, len: usize, fill: &bulk::Fill) -> Result<()> {
-        let mut bytes = vec![0; len];
-        fill.write(&mut bytes);
-        self.write(address, &bytes)
-    }
-}

@@ -65,7 +65,7 @@ impl<T> fmt::Debug for DevicePtr<T> {
 
 // SAFETY: it is a `u64`, and the host never follows it.
 unsafe impl<T: DeviceValue> DeviceValue for DevicePtr<T> {
-    const SHAPE: Shape = Shape::Pointer;
+    const SHAPE: Shape = Shape::Pointer(&T::SHAPE);
     const PLAIN: bool = true;
 
     fn write_bytes(&self, bytes: &mut [u8]) {

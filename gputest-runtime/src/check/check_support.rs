@@ -74,7 +74,13 @@ pub fn norm(sides: Sides, max: f64, norm: Norm, call: &Call) {
         // A norm says nothing of an element that is unwritten or in the wrong class, so those are looked for first.
         let tally = comparison.tally(Rule::ANY_FINITE)?;
         if tally.mismatches > 0 {
-            return Err(failure::mismatches(heading, &comparison, &failure::norm_limit(norm, max), Rule::ANY_FINITE, &tally)?);
+            return Err(failure::mismatches(
+                heading,
+                &comparison,
+                &failure::norm_limit(norm, max),
+                Rule::ANY_FINITE,
+                &tally,
+            )?);
         }
         let (batch, error) = norm::worst_batch(&comparison, norm)?;
         if error > max {

@@ -79,7 +79,9 @@ impl Layout {
     pub(super) fn flat(sides: &Sides) -> Result<Self> {
         let (len, expected_len) = (sides.actual.len(), sides.expected.len());
         if len != expected_len {
-            return Err(invalid(format!("the lengths differ: actual has {len} elements, and expected has {expected_len}")));
+            return Err(invalid(format!(
+                "the lengths differ: actual has {len} elements, and expected has {expected_len}"
+            )));
         }
         if len == 0 {
             return Err(invalid("both sides are empty, so there is nothing to compare"));
@@ -188,7 +190,8 @@ impl Layout {
 
     pub(super) fn index(&self, Place { batch, row, column }: Place) -> usize {
         let (rows, columns) = self.rows_and_columns();
-        batch * self.extents.per_batch() + if self.is_row_major() { row * columns + column } else { column * rows + row }
+        batch * self.extents.per_batch()
+            + if self.is_row_major() { row * columns + column } else { column * rows + row }
     }
 
     /// The extents as NumPy would give them.

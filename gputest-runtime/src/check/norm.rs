@@ -83,7 +83,11 @@ pub(super) fn worst_batch(comparison: &Comparison, norm: Norm) -> Result<(usize,
             }
             index += len;
         }
-        let error = if errors.unit == 0.0 { 0.0 } else { errors.total() / references.total() * (errors.unit / references.unit) };
+        let error = if errors.unit == 0.0 {
+            0.0
+        } else {
+            errors.total() / references.total() * (errors.unit / references.unit)
+        };
         if error > worst.1 {
             worst = (batch, error);
         }

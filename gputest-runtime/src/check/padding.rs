@@ -35,7 +35,10 @@ impl Gaps {
 /// All that a layout leaves out of a buffer of `len` elements: between lines, between batches, and at the end.
 fn gaps(extents: Extents, strides: Strides, len: usize) -> impl Iterator<Item = Gaps> {
     let (Extents { inner, outer, batch }, Strides { ld, stride }) = if interleaves(extents, strides) {
-        (Extents { outer: extents.batch, batch: extents.outer, ..extents }, Strides { ld: strides.stride, stride: strides.ld })
+        (
+            Extents { outer: extents.batch, batch: extents.outer, ..extents },
+            Strides { ld: strides.stride, stride: strides.ld },
+        )
     } else {
         (extents, strides)
     };
@@ -59,7 +62,11 @@ pub(super) fn find_spill(comparison: &Comparison) -> Result<Option<Spill>> {
         let Piece::Device(span) = &side.pieces.items[piece] else { continue };
         for gaps in gaps(per_piece(side, layout.extents), layout.actual, len).filter(|_| span.poison().is_some()) {
             let (written, index) = match span.backend().runner() {
-                Some(runner) => bulk::written(runner, &Operands { span, kind: side.kind, skipped: gaps.start, strides: gaps.strides }, gaps.extents)?,
+                Some(runner) => bulk::written(
+                    runner,
+                    &Operands { span, kind: side.kind, skipped: gaps.start, strides: gaps.strides },
+                    gaps.extents,
+                )?,
                 None => written(&mut reader, piece, &gaps)?,
             };
             count += written;

@@ -36,14 +36,18 @@ pub(super) fn gaps(comparison: &Comparison) -> Result<Option<(Pair, usize)>> {
 /// Every value that the sides hold unequally often, in ascending order.
 pub(super) fn imbalances(comparison: &Comparison) -> Result<Vec<Imbalance>> {
     let (dtype, (mut actual, mut expected)) = (comparison.actual.kind.dtype, comparison.readers());
-    let (found, wanted) = (sorted(&mut actual, comparison.len(), dtype)?, sorted(&mut expected, comparison.len(), dtype)?);
+    let (found, wanted) =
+        (sorted(&mut actual, comparison.len(), dtype)?, sorted(&mut expected, comparison.len(), dtype)?);
     let (mut found, mut wanted, mut imbalances) = (&found[..], &wanted[..], Vec::new());
     while let Some(key) = found.first().into_iter().chain(wanted.first()).map(|entry| entry.0).min() {
         let count = |entries: &[(Key, usize, [u64; 2])]| entries.iter().take_while(|entry| entry.0 == key).count();
         let (in_actual, in_expected) = (count(found), count(wanted));
         if in_actual != in_expected {
-            let (side, (_, index, bits)) =
-                if in_actual > in_expected { (&comparison.actual, found[0]) } else { (&comparison.expected, wanted[0]) };
+            let (side, (_, index, bits)) = if in_actual > in_expected {
+                (&comparison.actual, found[0])
+            } else {
+                (&comparison.expected, wanted[0])
+            };
             imbalances.push(Imbalance { value: Value { kind: side.kind, bits }, in_actual, in_expected, index });
         }
         (found, wanted) = (&found[in_actual..], &wanted[in_expected..]);
@@ -55,9 +59,12 @@ fn sorted(reader: &mut Reader, len: usize, dtype: Dtype) -> Result<Vec<(Key, usi
     let mut entries = Vec::with_capacity(len);
     while entries.len() < len {
         let (start, cells) = (entries.len(), reader.run(entries.len(), len - entries.len())?);
-        entries.extend((0..cells.len()).map(|cell| cells.value(cell)).zip(start..).map(|(value, index)| {
-            ([place(dtype, value, 0), place(dtype, value, 1)], index, value.bits)
-        }));
+        entries.extend(
+            (0..cells.len())
+                .map(|cell| cells.value(cell))
+                .zip(start..)
+                .map(|(value, index)| ([place(dtype, value, 0), place(dtype, value, 1)], index, value.bits)),
+        );
     }
     entries.sort_unstable();
     Ok(entries)

@@ -70,7 +70,11 @@ impl Report {
     }
 
     fn new(sides: Sides, tolerance: &Tolerance) -> Self {
-        Self::try_new(sides, tolerance).unwrap_or_else(|error| Self { tally: Tally::default(), len: 0, error: Some(error) })
+        Self::try_new(sides, tolerance).unwrap_or_else(|error| Self {
+            tally: Tally::default(),
+            len: 0,
+            error: Some(error),
+        })
     }
 
     fn try_new(sides: Sides, tolerance: &Tolerance) -> Result<Self> {
@@ -155,7 +159,8 @@ fn most_steps(sides: Sides) -> Result<Option<u64>> {
 fn largest_magnitude(side: &Side) -> Result<f64> {
     let (dtype, judge) = (side.kind.dtype, Judge::new(Rule::EXACT));
     let mut largest = 0f64;
-    let mut include = |magnitude: f64| largest = if magnitude.is_nan() || magnitude > largest { magnitude } else { largest };
+    let mut include =
+        |magnitude: f64| largest = if magnitude.is_nan() || magnitude > largest { magnitude } else { largest };
     for (piece, len) in side.lens().enumerate() {
         let extents = Extents { inner: len, outer: 1, batch: 1 };
         if let Piece::Device(span) = &side.pieces.items[piece]

@@ -124,7 +124,11 @@ impl Value {
             } else if dtype.is_float() {
                 float_steps(dtype, self.bits[part], r)?
             } else {
-                let whole = if reference.is_float() { r.round_ties_even() as i128 } else { reference.ordinal(expected.bits[0]) };
+                let whole = if reference.is_float() {
+                    r.round_ties_even() as i128
+                } else {
+                    reference.ordinal(expected.bits[0])
+                };
                 dtype.ordinal(self.bits[0]).abs_diff(whole).try_into().unwrap_or(u64::MAX)
             };
             Some(steps.max(most))

@@ -87,7 +87,9 @@ impl Judge {
             Some(Gap::Undefined)
         } else if parts.clone().any(|part| is_unwritten(a, cell, part, expected, outcome)) {
             Some(Gap::Poison)
-        } else if self.is_undefined(e, cell) || parts.any(|part| expected.part(part).is_nan() && e.holds_poison(cell, part)) {
+        } else if self.is_undefined(e, cell)
+            || parts.any(|part| expected.part(part).is_nan() && e.holds_poison(cell, part))
+        {
             Some(Gap::Expected)
         } else {
             None

@@ -26,10 +26,22 @@ enum Form {
     Exact,
     Unit,
     Ulps(u64),
-    AbsRel { atol: f64, rtol: f64 },
+    AbsRel {
+        atol: f64,
+        rtol: f64,
+    },
     /// `atol` is `scale` times the binade of the largest reference.
-    Derived { scale: f64, rtol: f64, types: [&'static str; 3], accumulations: usize },
-    Baseline { error: f64, factor: f64, plain: Dtype },
+    Derived {
+        scale: f64,
+        rtol: f64,
+        types: [&'static str; 3],
+        accumulations: usize,
+    },
+    Baseline {
+        error: f64,
+        factor: f64,
+        plain: Dtype,
+    },
     Invalid(&'static str),
 }
 

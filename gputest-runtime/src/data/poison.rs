@@ -33,7 +33,7 @@ impl Poison {
             Shape::Element(dtype) | Shape::Complex(dtype) => {
                 float_poison(dtype).map_or(0, |bits| bits * (u64::MAX / dtype.mask()))
             }
-            Shape::Bool | Shape::Pointer | Shape::Struct => 0,
+            Shape::Bool | Shape::Pointer(_) | Shape::Struct => 0,
         };
         Self { pattern, key }
     }

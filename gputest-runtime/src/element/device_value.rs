@@ -12,7 +12,7 @@ pub enum Shape {
     Complex(Dtype),
     Bool,
     Array(&'static Shape, usize),
-    Pointer,
+    Pointer(&'static Shape),
     Struct,
 }
 

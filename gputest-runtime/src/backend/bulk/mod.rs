@@ -1,28 +1,51 @@
 //! What a back end does to whole buffers without moving them to the host.
 
-use crate::data::{Poison, Uniform};
+mod cuda;
+mod fill;
+mod job;
+mod reduce;
+mod sim;
+
+use gputest_sim::Finding;
+
+pub(crate) use self::fill::Fill;
+pub(crate) use self::job::Operands;
+use self::job::RawTally;
+pub(crate) use self::reduce::{compare, max_ordinal, written};
+#[cfg(test)]
+pub(crate) use self::sim::use_kernels;
 use crate::error::Result;
 
-/// The contents of a new buffer.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Fill {
-    Zeros,
-    Poison(Poison),
-    Uniform(Uniform),
-}
-
-impl Fill {
-    /// Writes the contents on the host, from the start of the buffer.
-    pub(crate) fn write(&self, bytes: &mut [u8]) {
-        match self {
-            Self::Zeros => bytes.fill(0),
-            Self::Poison(poison) => poison.write(0, bytes),
-            Self::Uniform(draw) => draw.write(bytes),
-        }
-    }
-}
+/// The size of every block, as in `kernels/job.cuh`.
+const THREADS: usize = 256;
 
 pub(crate) trait Bulk {
     /// Fills a whole allocation of `len` bytes, which starts at a multiple of 16. The work may only be queued.
     fn fill(&self, address: u64, len: usize, fill: &Fill) -> Result<()>;
+
+    /// What runs the runtime's kernels, or `None` if the memory is the host's anyway.
+    fn runner(&self) -> Option<&dyn Runner>;
+
+    /// Where the undefined value that a kernel stored at `address` came from, on a device that can tell.
+    fn explain(&self, _address: u64) -> Option<Finding> {
+        None
+    }
+}
+
+/// One of the runtime's own kernels.
+#[derive(Clone, Copy)]
+pub(crate) struct Builtin {
+    ptx: &'static str,
+    name: &'static str,
+}
+
+/// A device that can run the runtime's own kernels.
+pub(crate) trait Runner {
+    fn multiprocessors(&self) -> usize;
+
+    /// Queues a kernel, with each argument as its bytes.
+    fn start(&self, kernel: Builtin, blocks: u32, args: &[&[u8]]) -> Result<()>;
+
+    /// Runs a kernel that takes a `Job` and an `Exit`, and gives its answer.
+    fn reduce(&self, kernel: Builtin, blocks: u32, job: &[u8]) -> Result<RawTally>;
 }

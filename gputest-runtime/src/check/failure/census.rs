@@ -192,7 +192,9 @@ impl Census {
 fn excess(rule: Rule, pair: &Pair) -> f64 {
     match rule {
         _ if pair.gap.is_some() => f64::INFINITY,
-        Rule::AbsRel { atol, rtol } if rule != Rule::EXACT => pair.outcome.error / (atol + rtol * pair.outcome.reference),
+        Rule::AbsRel { atol, rtol } if rule != Rule::EXACT => {
+            pair.outcome.error / (atol + rtol * pair.outcome.reference)
+        }
         _ => pair.actual.steps_from(pair.expected).map_or(f64::INFINITY, |steps| steps as f64),
     }
 }

@@ -26,7 +26,11 @@ fn within_batch(layout: &Layout, census: &Census) -> Option<String> {
     let ((rows, columns), Census { rows: down, columns: across, .. }) = (layout.rows_and_columns(), census);
     let wrong = census.seen.div_ceil(census.batches.count());
     if rows == 1 || columns == 1 {
-        return if rows == 1 { along("element", *across, columns, wrong) } else { along("element", *down, rows, wrong) };
+        return if rows == 1 {
+            along("element", *across, columns, wrong)
+        } else {
+            along("element", *down, rows, wrong)
+        };
     }
     match (down.step, across.step) {
         (0, 0) => return None,
@@ -40,7 +44,8 @@ fn within_batch(layout: &Layout, census: &Census) -> Option<String> {
         let is_block = down.step == 1 && across.step == 1 && is_dense(wrong, down.count() * across.count());
         let (top, bottom, left, right) = (down.least, down.greatest, across.least, across.greatest);
         let is_part = down.count() < rows || across.count() < columns;
-        (is_block && is_part).then(|| format!("only one block is wrong: rows {top} to {bottom}, columns {left} to {right}"))
+        (is_block && is_part)
+            .then(|| format!("only one block is wrong: rows {top} to {bottom}, columns {left} to {right}"))
     })
 }
 

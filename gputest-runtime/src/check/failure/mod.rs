@@ -99,7 +99,8 @@ pub(super) fn norm(
     tally: &Tally,
 ) -> Result<Error> {
     let place = if comparison.layout.extents.batch > 1 { format!(" in batch {batch}") } else { String::new() };
-    let mut message = Message::new(format_args!("the relative error is {}{place}, above {}", Number(error), Number(max)));
+    let mut message =
+        Message::new(format_args!("the relative error is {}{place}, above {}", Number(error), Number(max)));
     setting(&mut message, comparison, Some(&norm_limit(norm, max)));
     message.fact("max error", errors(tally));
     // The norm cannot exceed its limit unless some element does.
@@ -107,7 +108,10 @@ pub(super) fn norm(
     let tally = comparison.tally(rule)?;
     if tally.mismatches > 0 {
         let census = Census::take(comparison, rule, &tally)?;
-        message.fact("to blame", format_args!("{} whose own relative error is above that", counted(tally.mismatches, "element")));
+        message.fact(
+            "to blame",
+            format_args!("{} whose own relative error is above that", counted(tally.mismatches, "element")),
+        );
         list(&mut message, comparison, rule, &census, &tally)?;
         diagnose(&mut message, heading, comparison, rule, &census)?;
     }
@@ -118,7 +122,8 @@ pub(super) fn norm(
 pub(super) fn unwritten(comparison: &Comparison, first: &Pair, count: usize) -> Error {
     let side = if first.gap == Some(Gap::Expected) { "expected" } else { "actual" };
     let (len, place) = (comparison.len(), comparison.layout.coordinates(first.index));
-    let mut message = Message::new(format_args!("{} (unwritten), the first at {place} of {side}", headline(count, len)));
+    let mut message =
+        Message::new(format_args!("{} (unwritten), the first at {place} of {side}", headline(count, len)));
     setting(&mut message, comparison, None);
     conclude(message, comparison, Some(first.index))
 }
@@ -151,7 +156,8 @@ pub(super) fn spill(comparison: &Comparison, spill: &Spill) -> Error {
     let were = if spill.count == 1 { "was" } else { "were" };
     let mut message = Message::new(format_args!("{} of padding {were} written", counted(spill.count, "element")));
     setting(&mut message, comparison, None);
-    let buffer = if comparison.actual.pieces.is_list { format!("batch {}", spill.piece) } else { "the buffer".to_owned() };
+    let buffer =
+        if comparison.actual.pieces.is_list { format!("batch {}", spill.piece) } else { "the buffer".to_owned() };
     message.fact("first", format_args!("element {} of {buffer}, which now holds {}", spill.offset, Shown(spill.value)));
     message.fact("cause", "the kernel writes outside the layout; if it may, add `any_padding` to the check");
     message.into_error(ErrorKind::Mismatch)
@@ -185,7 +191,8 @@ pub(super) fn norm_refusal(max: f64, dtype: Dtype) -> Error {
 }
 
 fn refuse(tolerance: &str, max_reference: Option<f64>, suggestion: &str) -> Error {
-    let mut message = Message::new("the tolerance is refused, because the check cannot fail: an all-zero output would pass");
+    let mut message =
+        Message::new("the tolerance is refused, because the check cannot fail: an all-zero output would pass");
     message.fact("tolerance", tolerance);
     if let Some(max_reference) = max_reference {
         message.fact("reference", format_args!("at most {} in magnitude", Number(max_reference)));
@@ -231,7 +238,8 @@ fn list(message: &mut Message, comparison: &Comparison, rule: Rule, census: &Cen
     }
     let mut rows = vec![["at", "actual", "expected", "error", "allowed", ""].map(str::to_owned)];
     rows.extend(pairs.iter().map(|pair| {
-        let gap = if census.first_undefined == Some(pair.index) || census.unwritten == 0 { "undefined" } else { "unwritten" };
+        let gap =
+            if census.first_undefined == Some(pair.index) || census.unwritten == 0 { "undefined" } else { "unwritten" };
         let (actual, expected) = match pair.gap {
             None => (Shown(pair.actual).to_string(), Shown(pair.expected).to_string()),
             Some(Gap::Expected) => (Shown(pair.actual).to_string(), "unwritten".to_owned()),
@@ -266,9 +274,17 @@ fn error_and_allowance(rule: Rule, pair: &Pair) -> (String, String) {
     }
 }
 
-fn diagnose(message: &mut Message, heading: &Heading, comparison: &Comparison, rule: Rule, census: &Census) -> Result<()> {
+fn diagnose(
+    message: &mut Message,
+    heading: &Heading,
+    comparison: &Comparison,
+    rule: Rule,
+    census: &Census,
+) -> Result<()> {
     message.gap();
-    for pattern in location::pattern(&comparison.layout, census).into_iter().chain(values::pattern(comparison, rule, census)?) {
+    for pattern in
+        location::pattern(&comparison.layout, census).into_iter().chain(values::pattern(comparison, rule, census)?)
+    {
         message.fact("pattern", pattern);
     }
     if !census.is_complete {

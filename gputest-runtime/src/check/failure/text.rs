@@ -34,7 +34,8 @@ impl Message {
     }
 
     pub(super) fn table<const N: usize>(&mut self, rows: &[[String; N]]) {
-        let widths: [usize; N] = std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+        let widths: [usize; N] =
+            std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
         for row in rows {
             let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}")).collect();
             self.lines(&format!("  {}", cells.join("   ")));
@@ -63,7 +64,11 @@ impl Number {
     pub(super) fn rounded(value: f64, digits: usize) -> impl Display {
         let value: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
         fmt::from_fn(move |f| {
-            if value == 0.0 || (1e-3..1e7).contains(&value.abs()) { write!(f, "{value}") } else { write!(f, "{value:e}") }
+            if value == 0.0 || (1e-3..1e7).contains(&value.abs()) {
+                write!(f, "{value}")
+            } else {
+                write!(f, "{value:e}")
+            }
         })
     }
 }

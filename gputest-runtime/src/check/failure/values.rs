@@ -19,7 +19,10 @@ pub(super) fn pattern(comparison: &Comparison, rule: Rule, census: &Census) -> R
         return Ok(None);
     }
     if samples.iter().all(|pair| pair.actual.is_nan()) {
-        return Ok(Some("every wrong value is a NaN: is there a 0/0, an inf - inf, or a sum into an output that nothing zeroed?".to_owned()));
+        return Ok(Some(
+            "every wrong value is a NaN: is there a 0/0, an inf - inf, or a sum into an output that nothing zeroed?"
+                .to_owned(),
+        ));
     }
     let has_several = samples.len() >= 2;
     if has_several && samples.iter().all(|pair| magnitude(pair.actual) == 0.0) {
@@ -90,7 +93,8 @@ fn just_outside(comparison: &Comparison, rule: Rule, census: &Census) -> Option<
 /// Whether one factor, or one offset, turns the references into the wrong values.
 fn scaled(rule: Rule, samples: &[Pair]) -> Option<String> {
     let complex = |[re, im]: [f64; 2]| Complex::new(re, im);
-    let pairs: Vec<_> = samples.iter().map(|pair| (complex(pair.actual.parts()), complex(pair.expected.parts()))).collect();
+    let pairs: Vec<_> =
+        samples.iter().map(|pair| (complex(pair.actual.parts()), complex(pair.expected.parts()))).collect();
     let dtype = samples[0].actual.kind.dtype;
     let &(a, r) = pairs.iter().max_by(|x, y| x.1.norm().total_cmp(&y.1.norm()))?;
     let (atol, rtol) = if let Rule::AbsRel { atol, rtol } = rule { (atol, rtol) } else { (0.0, 0.0) };
@@ -98,7 +102,8 @@ fn scaled(rule: Rule, samples: &[Pair]) -> Option<String> {
         pairs.iter().all(|&(a, r)| {
             let rounding = if dtype.is_float() { 4.0 * dtype.spacing(a.norm().max(floor)) } else { 0.0 };
             // A model must leave far less unexplained than the error itself.
-            (a - model(r)).norm() <= (atol + 2.0 * rtol * a.norm() + rounding + 1e-12 * a.norm()).min(0.25 * (a - r).norm())
+            (a - model(r)).norm()
+                <= (atol + 2.0 * rtol * a.norm() + rounding + 1e-12 * a.norm()).min(0.25 * (a - r).norm())
         })
     };
     let show = |value: Complex<f64>| match (Number::rounded(value.re, 4), value.im.abs() <= 1e-6 * value.re.abs()) {
@@ -106,7 +111,10 @@ fn scaled(rule: Rule, samples: &[Pair]) -> Option<String> {
         (re, false) => format!("({re} + {}i)", Number::rounded(value.im, 4)),
     };
     if fits(&|reference| reference * (a / r), 0.0) {
-        return Some(format!("the output is scaled by a constant: each wrong value is {} times its reference", show(a / r)));
+        return Some(format!(
+            "the output is scaled by a constant: each wrong value is {} times its reference",
+            show(a / r)
+        ));
     }
     fits(&|reference| reference + (a - r), a.norm())
         .then(|| format!("the output is offset by a constant: each wrong value is its reference plus {}", show(a - r)))
