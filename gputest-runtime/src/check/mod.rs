@@ -19,7 +19,6 @@ mod tolerance;
 
 pub(crate) use self::layout::{Extents, Strides};
 pub use self::operand::Operand;
-pub(crate) use self::operand::Pieces;
 pub use self::report::{Report, max_abs, max_ulps, verify};
 pub(crate) use self::rule::Rule;
 pub(crate) use self::tally::Tally;

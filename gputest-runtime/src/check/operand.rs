@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::buffer::{Buffer, Span, View};
 use crate::element::{ComparesWith, Kind, Numeric};
+use crate::files::HostTensor;
 
 /// One side of a check: a [`Buffer`], a [`View`], a slice, an array or a `Vec`. A list of those is a batch.
 ///
@@ -127,6 +128,7 @@ macro_rules! forward {
 forward! {
     [T: Numeric] Buffer<T> => View<T>;
     [T] Vec<T> => [T];
+    [T] HostTensor<T> => [T];
     [T, const N: usize] [T; N] => [T];
     [T: ?Sized] Box<T> => T;
     [T: ?Sized] &T => T;
