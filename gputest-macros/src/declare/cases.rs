@@ -22,16 +22,15 @@ impl Case {
     }
 
     pub fn marks<'a>(&self, args: &'a Args) -> impl Iterator<Item = &'a Mark> {
-        args.options.marks.iter().filter(move |mark| {
-            mark.selectors.iter().all(|selector| selector.rows.iter().any(|row| self.has(args, selector, row, None)))
-        })
+        args.options.marks.iter().filter(|mark| mark.selectors.iter().all(|selector| self.meets(args, selector, None)))
     }
 
-    /// Whether this case has the values in a selector's `row`, leaving the parameter `except` aside.
-    fn has(&self, args: &Args, selector: &Axis, row: &Row, except: Option<usize>) -> bool {
-        selector.parameters.iter().zip(row).all(|(&parameter, wanted)| {
+    /// Whether this case has one of the selector's rows, leaving the parameter `except` aside.
+    fn meets(&self, args: &Args, selector: &Axis, except: Option<usize>) -> bool {
+        let has = |(&parameter, wanted): (&usize, &Value)| {
             Some(parameter) == except || self.value(args, parameter).is_some_and(|value| value.label == wanted.label)
-        })
+        };
+        selector.rows.iter().any(|row| selector.parameters.iter().zip(row).all(has))
     }
 }
 
@@ -57,21 +56,16 @@ pub fn enumerate(args: &Args) -> syn::Result<Vec<Case>> {
 
 /// Refuses a mark that has outlived its case. A suite's marks may name types that an instantiation leaves out.
 fn selects_something(args: &Args, mark: &Mark, cases: &[Case]) -> syn::Result<()> {
-    let has = |case: &Case, selector, row| case.has(args, selector, row, args.suite_parameter);
-    for selector in &mark.selectors {
-        if let Some(row) = selector.rows.iter().find(|row| !cases.iter().any(|case| has(case, selector, row))) {
-            let source: proc_macro2::TokenStream = row.iter().map(|value| value.source.clone()).collect();
-            let message = format!("no case is `{}`: add it to the axis, or remove it here", label(args, selector, row));
-            return Err(Error::new_spanned(source, message));
-        }
+    let meets = |case: &Case, selector: &Axis| case.meets(args, selector, args.suite_parameter);
+    let unmet = mark.selectors.iter().find(|selector| !cases.iter().any(|case| meets(case, selector)));
+    if let Some((selector, row)) = unmet.and_then(|selector| Some((selector, selector.rows.first()?))) {
+        let message = format!("no case is `{}`: add it to the axis, or remove it here", label(args, selector, row));
+        return Err(Error::new_spanned(value::source(row), message));
     }
-    let is_marked =
-        |case| mark.selectors.iter().all(|selector| selector.rows.iter().any(|row| has(case, selector, row)));
-    if cases.iter().any(is_marked) {
-        Ok(())
-    } else {
-        Err(Error::new(mark.span, "no case has all of these values together: name fewer, or remove this"))
+    if !cases.iter().any(|case| mark.selectors.iter().all(|selector| meets(case, selector))) {
+        return Err(Error::new(mark.span, "no case has all of these values together: name fewer, or remove this"));
     }
+    Ok(())
 }
 
 /// `f16` for a type, `n_31` for a value, and `m_1_n_7` for a combination.

@@ -166,6 +166,11 @@ pub fn separator(input: ParseStream) -> syn::Result<()> {
     if input.is_empty() { Ok(()) } else { input.parse::<Token![,]>().map(drop) }
 }
 
+/// What an error about `row` points at.
+pub fn source(row: &Row) -> TokenStream {
+    row.iter().map(|value| value.source.clone()).collect()
+}
+
 /// Refuses a row whose label an earlier row has.
 pub fn distinct(rows: &[Row], label: impl Fn(&Row) -> String) -> syn::Result<()> {
     let mut seen = std::collections::HashMap::new();
@@ -181,6 +186,6 @@ pub fn distinct(rows: &[Row], label: impl Fn(&Row) -> String) -> syn::Result<()>
                  remove one, or name it with a `const` or a `type`"
             )
         };
-        Some(Error::new_spanned(row.iter().map(|value| value.source.clone()).collect::<TokenStream>(), message))
+        Some(Error::new_spanned(source(row), message))
     }))
 }

@@ -1,0 +1,6 @@
+use gputest::prelude::*;
+
+#[gpu_test(allow(race))]
+fn racy() {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use gputest::prelude::*;
+
+#[gpu_test]
+async fn waits() {}
+
+fn main() {}

@@ -1,0 +1,5 @@
+use gputest::prelude::*;
+
+type_list!(Nothing = []);
+
+fn main() {}

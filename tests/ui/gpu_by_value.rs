@@ -1,0 +1,6 @@
+use gputest::prelude::*;
+
+#[gpu_test]
+fn owned(_gpu: Gpu) {}
+
+fn main() {}

@@ -1,0 +1,5 @@
+use gputest::prelude::*;
+
+instantiate_suite!(laws, [f32]);
+
+fn main() {}

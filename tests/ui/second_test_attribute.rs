@@ -1,0 +1,7 @@
+use gputest::prelude::*;
+
+#[gpu_test]
+#[test]
+fn twice() {}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use gputest::prelude::*;
+
+#[gpu_test]
+#[should_panic]
+fn both() -> Result<(), Error> {
+    Ok(())
+}
+
+fn main() {}

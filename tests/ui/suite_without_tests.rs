@@ -1,0 +1,6 @@
+use gputest::prelude::*;
+
+#[typed_suite]
+mod laws {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use gputest::prelude::*;
+
+#[gpu_test]
+pub struct Tile;
+
+fn main() {}
