@@ -3,6 +3,9 @@
 //! A [`Program`] is parsed PTX. A [`Device`] holds memory and loaded programs, and runs a [`Launch`] to an [`Outcome`].
 #![allow(dead_code, unused_imports)]
 
+mod address;
+mod code;
+mod decode;
 mod device;
 mod error;
 mod finding;

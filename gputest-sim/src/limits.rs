@@ -4,11 +4,9 @@
 pub const SOURCE_BYTES: usize = 256 << 20;
 /// Levels of braces in a function or an initialiser, and of operators in a constant expression.
 pub const NESTING: usize = 256;
-/// 32-bit registers in one function; a 64-bit register counts as two.
-pub const REGISTERS: usize = 1 << 18;
 /// Calls in progress in one thread.
 pub const CALL_DEPTH: usize = 1024;
-/// Bytes of local memory in one function, as on the hardware.
+/// Bytes of one local variable, as on the hardware.
 pub const LOCAL_BYTES: usize = 512 << 10;
 /// Bytes of registers and local memory in one thread, over all its calls.
 pub const STACK_BYTES: usize = 2 << 20;
@@ -20,9 +18,15 @@ pub const PARAM_BYTES: usize = 32_764;
 pub const MEMORY_BYTES: usize = 8 << 30;
 /// Bytes of registers, local and shared memory in all the blocks that are in progress at once.
 pub const RESIDENT_BYTES: usize = 2 << 30;
+/// Blocks that are in progress at once, which is also the largest cooperative grid.
+pub const RESIDENT_BLOCKS: usize = 4096;
+/// Blocks in one grid.
+pub const GRID_BLOCKS: u64 = 1 << 24;
+/// The value of `%nsmid`.
+pub const MULTIPROCESSORS: u32 = 4;
 /// Bytes that one launch may print. The rest is dropped, and a last line says so.
 pub const PRINTED_BYTES: usize = 1 << 20;
-/// Distinct findings in one launch.
-pub const FINDINGS: usize = 100;
+/// Distinct findings of one kind in one launch.
+pub const FINDINGS: usize = 32;
 /// The default of [`Launch::max_steps`](crate::Launch::max_steps).
 pub const DEFAULT_MAX_STEPS: u64 = 50_000_000;

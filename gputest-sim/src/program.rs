@@ -1,6 +1,13 @@
 //! A parsed PTX module.
 
-use crate::error::{Error, Result};
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::OnceLock;
+
+use crate::code::Executable;
+use crate::decode;
+use crate::error::{Error, ErrorKind, Result};
+use crate::syntax::{Declaration, Function, Module};
 
 /// A parameter of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,17 +46,64 @@ pub struct Variable {
 }
 
 /// A PTX module. A function's body is read when a kernel that needs it is first decoded.
-#[derive(Debug)]
 pub struct Program {
+    pub(crate) module: Module,
     kernels: Vec<Kernel>,
+    entries: HashMap<String, Entry>,
     variables: Vec<Variable>,
-    target: u32,
+}
+
+struct Entry {
+    kernel: usize,
+    function: usize,
+    executable: OnceLock<Result<Executable>>,
+    shared_bytes: OnceLock<Result<usize>>,
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program").field("target", &self.target()).field("kernels", &self.kernels).finish_non_exhaustive()
+    }
+}
+
+impl Kernel {
+    fn new(function: &Function) -> Self {
+        let param = |param: &Declaration| Param { size: param.size, align: param.align, ty: param.ty.name() };
+        Self {
+            name: function.name.clone(),
+            params: function.params.iter().map(param).collect(),
+            max_threads: function.max_block.map(|block| block.into_iter().fold(1, u32::saturating_mul)),
+            required_block: function.required_block,
+        }
+    }
 }
 
 impl Program {
     /// Reads the module's declarations.
-    pub fn parse(_text: &str) -> Result<Self> {
-        Err(Error::unsupported("the parser is not written yet"))
+    pub fn parse(text: &str) -> Result<Self> {
+        let module = Module::parse(text)?;
+        let (mut kernels, mut entries) = (Vec::new(), HashMap::new());
+        for (index, function) in module.functions.iter().enumerate() {
+            if function.is_kernel && function.body.is_some() {
+                let (executable, shared_bytes) = Default::default();
+                let entry = Entry { kernel: kernels.len(), function: index, executable, shared_bytes };
+                entries.insert(function.name.clone(), entry);
+                kernels.push(Kernel::new(function));
+            }
+        }
+        let defined = module.globals.iter().filter(|variable| !variable.external);
+        let variables = defined.map(|variable| Variable { name: variable.name.clone(), size: variable.size }).collect();
+        Ok(Self { module, kernels, entries, variables })
+    }
+
+    fn entry(&self, kernel: &str) -> Result<&Entry> {
+        let unknown = || Error::new(ErrorKind::InvalidLaunch, format!("the program has no kernel `{kernel}`"));
+        self.entries.get(kernel).ok_or_else(unknown)
+    }
+
+    pub(crate) fn executable(&self, kernel: &str) -> Result<&Executable> {
+        let entry = self.entry(kernel)?;
+        entry.executable.get_or_init(|| decode::link(&self.module, entry.function)).as_ref().map_err(Error::clone)
     }
 
     /// The kernels, in the order of the text.
@@ -61,7 +115,7 @@ impl Program {
     /// The kernel with this name in the PTX.
     #[must_use]
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
-        self.kernels.iter().find(|kernel| kernel.name == name)
+        self.entries.get(name).map(|entry| &self.kernels[entry.kernel])
     }
 
     /// The variables in global and constant memory.
@@ -73,16 +127,17 @@ impl Program {
     /// The architecture that `.target` names: 80 for `sm_80`.
     #[must_use]
     pub fn target(&self) -> u32 {
-        self.target
+        self.module.target
     }
 
     /// Checks that the simulator can run a kernel and all that it calls.
-    pub fn decode(&self, _kernel: &str) -> Result<()> {
-        Err(Error::unsupported("the decoder is not written yet"))
+    pub fn decode(&self, kernel: &str) -> Result<()> {
+        self.executable(kernel).map(drop)
     }
 
     /// The static shared memory of a kernel and all that it calls, whether or not it decodes.
-    pub fn shared_bytes(&self, _kernel: &str) -> Result<usize> {
-        Err(Error::unsupported("the decoder is not written yet"))
+    pub fn shared_bytes(&self, kernel: &str) -> Result<usize> {
+        let entry = self.entry(kernel)?;
+        entry.shared_bytes.get_or_init(|| decode::static_shared_bytes(&self.module, entry.function)).clone()
     }
 }

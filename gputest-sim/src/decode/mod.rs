@@ -1,0 +1,92 @@
+//! Turns a kernel and the functions that it reaches into an [`Executable`].
+
+mod control;
+mod function;
+mod memory;
+mod moves;
+mod operand;
+mod scope;
+mod shared;
+mod special;
+mod sync;
+
+use std::collections::HashMap;
+
+use crate::code::{Action, Callee, Executable, Input, Reg, Routine, SharedVariable};
+use crate::error::{Error, Result};
+use crate::syntax::{Declaration, Module};
+use crate::{address, limits};
+pub(crate) use shared::static_shared_bytes;
+
+#[derive(Default)]
+struct Linker {
+    executable: Executable,
+    inputs: HashMap<Input, Reg>,
+    /// From a function's index in the module.
+    routines: HashMap<usize, usize>,
+    /// From a variable's index in the module, or `None` for dynamic shared memory.
+    shared: HashMap<Option<usize>, usize>,
+}
+
+pub(crate) fn link(module: &Module, kernel: usize) -> Result<Executable> {
+    if module.narrow_addresses {
+        return Err(Error::unsupported("the simulator supports only `.address_size 64`"));
+    }
+    let mut linker = Linker::default();
+    // An unused source names the first input, so there must be one.
+    linker.input(Input::Constant(0));
+    linker.routine(kernel);
+    let mut next = 0;
+    while next < linker.executable.routines.len() {
+        function::decode(&mut linker, module, next)?;
+        next += 1;
+    }
+    let indirect = |action: &Action| matches!(action, Action::Call(call) if matches!(call.callee, Callee::Indirect(_)));
+    if linker.executable.ops.iter().any(|op| indirect(&op.action)) {
+        // A pointer may come from anywhere, so every function is a candidate, and a bad one fails only when called.
+        for (index, function) in module.functions.iter().enumerate() {
+            if !function.is_kernel && function.body.is_some() {
+                linker.routine(index);
+            }
+        }
+        for index in next..linker.executable.routines.len() {
+            linker.executable.routines[index].failure = function::decode(&mut linker, module, index).err();
+        }
+    }
+    Ok(linker.executable)
+}
+
+impl Linker {
+    /// The routine for a function of the module, which is decoded in its turn.
+    fn routine(&mut self, function: usize) -> usize {
+        *self.routines.entry(function).or_insert_with(|| {
+            self.executable.routines.push(Routine { function, ..Routine::default() });
+            self.executable.routines.len() - 1
+        })
+    }
+
+    fn input(&mut self, input: Input) -> Reg {
+        *self.inputs.entry(input).or_insert_with(|| {
+            self.executable.inputs.push(input);
+            Reg::input(self.executable.inputs.len() - 1)
+        })
+    }
+
+    /// Gives a shared variable its window. `index` is its place in the module, unless a function declares it.
+    fn shared_variable(&mut self, variable: &Declaration, index: Option<usize>) -> Result<u64> {
+        // All `extern` arrays are the one dynamic array.
+        let key = if variable.external { Some(None) } else { index.map(Some) };
+        if let Some(&window) = key.and_then(|key| self.shared.get(&key)) {
+            return Ok(address::variable(window));
+        }
+        let window = self.executable.shared.len();
+        if window == address::SHARED_WINDOWS || variable.size > limits::SHARED_BYTES {
+            let (count, bytes) = (address::SHARED_WINDOWS, limits::SHARED_BYTES);
+            return Err(Error::limit(format!("a kernel may have {count} shared variables, and {bytes} bytes in them")));
+        }
+        let size = (!variable.external).then_some(variable.size);
+        self.executable.shared.push(SharedVariable { name: variable.name.clone(), size });
+        self.shared.extend(key.map(|key| (key, window)));
+        Ok(address::variable(window))
+    }
+}

@@ -1,0 +1,63 @@
+//! Special registers.
+
+use super::function::Builder;
+use crate::code::{Action, Input, Reg};
+use crate::error::{Error, Result};
+use crate::limits;
+
+fn input(name: &str) -> Option<Input> {
+    if let Some((vector, member)) = name.split_once('.') {
+        let axis = ["x", "y", "z"].iter().position(|axis| *axis == member)?;
+        // Each block is a cluster of its own.
+        return Some(match vector {
+            "%tid" => Input::ThreadIndex(axis),
+            "%ntid" => Input::BlockSize(axis),
+            "%ctaid" | "%clusterid" => Input::BlockIndex(axis),
+            "%nctaid" | "%nclusterid" => Input::GridSize(axis),
+            "%cluster_ctaid" => Input::Constant(0),
+            "%cluster_nctaid" => Input::Constant(1),
+            _ => return None,
+        });
+    }
+    Some(match name {
+        "%laneid" => Input::Lane,
+        "%lanemask_lt" => Input::LaneMask([true, false, false]),
+        "%lanemask_le" => Input::LaneMask([true, true, false]),
+        "%lanemask_eq" => Input::LaneMask([false, true, false]),
+        "%lanemask_ge" => Input::LaneMask([false, true, true]),
+        "%lanemask_gt" => Input::LaneMask([false, false, true]),
+        "%warpid" => Input::Warp,
+        "%nwarpid" => Input::Constant(64),
+        "%smid" => Input::Multiprocessor,
+        "%nsmid" => Input::Constant(limits::MULTIPROCESSORS),
+        "%gridid" | "%cluster_nctarank" => Input::Constant(1),
+        "%cluster_ctarank" | "%is_explicit_cluster" => Input::Constant(0),
+        "%dynamic_smem_size" => Input::DynamicSharedBytes,
+        "%total_smem_size" => Input::TotalSharedBytes,
+        "%envreg1" => Input::Workspace { high: true },
+        "%envreg2" => Input::Workspace { high: false },
+        _ if name.strip_prefix("%envreg")?.parse::<u8>().ok()? < 32 => Input::Constant(0),
+        _ => return None,
+    })
+}
+
+impl Builder<'_, '_> {
+    /// The low and high words of a special register. `None` if there is none of that name.
+    pub fn special(&mut self, name: &str) -> Result<Option<[Reg; 2]>> {
+        let zero = self.constant(0);
+        if let Some(input) = input(name) {
+            return Ok(Some([self.linker.input(input), zero]));
+        }
+        if ["%pm", "%reserved_smem", "%aggr_smem", "%current_graph"].iter().any(|stem| name.starts_with(stem)) {
+            return Err(Error::unsupported(format!("the simulator does not support the register `{name}`")));
+        }
+        let high = match name {
+            "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo" => false,
+            "%clock_hi" | "%globaltimer_hi" => true,
+            _ => return Ok(None),
+        };
+        let time = self.temporary()?;
+        self.emit(Action::Clock(time));
+        Ok(Some(if high { [time.plus(1), zero] } else { [time, time.plus(1)] }))
+    }
+}
