@@ -40,7 +40,11 @@ impl Reg {
 pub(crate) enum Input {
     Constant(u32),
     /// Up to four bytes of the kernel's parameters.
-    Param { offset: usize, size: usize, signed: bool },
+    Param {
+        offset: usize,
+        size: usize,
+        signed: bool,
+    },
     /// The high word of an address, as an offset from the module's first variable.
     ModuleAddress(u32),
     ThreadIndex(usize),
@@ -55,7 +59,9 @@ pub(crate) enum Input {
     DynamicSharedBytes,
     TotalSharedBytes,
     /// One word of the cooperative workspace's address, or zero in a plain launch.
-    Workspace { high: bool },
+    Workspace {
+        high: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -103,6 +109,8 @@ pub(crate) struct Calculation {
     /// The mask of the bytes that are read in each source.
     pub source_bytes: [u8; MAX_SOURCES],
     pub results: [Reg; MAX_RESULTS],
+    /// The size of the first result.
+    pub result_bytes: u8,
     pub flow: Flow,
 }
 
@@ -205,8 +213,18 @@ pub(crate) struct Matrix {
 
 pub(crate) enum AsyncCopy {
     /// Copies `size` bytes, of which only the first `filled` are read and the rest are zero.
-    Start { to: Address, from: Address, size: usize, filled: Reg },
-    Bulk { to: Address, from: Address, size: Reg, barrier: Option<Address> },
+    Start {
+        to: Address,
+        from: Address,
+        size: usize,
+        filled: Reg,
+    },
+    Bulk {
+        to: Address,
+        from: Address,
+        size: Reg,
+        barrier: Option<Address>,
+    },
     Commit,
     /// Waits until at most this many groups are pending.
     Wait(u64),
@@ -217,11 +235,16 @@ pub(crate) enum MbarrierKind {
     Init,
     Invalidate,
     /// The operand is a count of arrivals, or of bytes if `expects_bytes`.
-    Arrive { drops: bool, expects_bytes: bool },
+    Arrive {
+        drops: bool,
+        expects_bytes: bool,
+    },
     ExpectBytes,
     CompleteBytes,
     /// Arrives when the thread's earlier asynchronous copies are done.
-    ArriveAfterCopies { counted: bool },
+    ArriveAfterCopies {
+        counted: bool,
+    },
     /// The operand's lowest bit is the parity of the phase that is awaited.
     Test,
 }
@@ -241,6 +264,12 @@ pub(crate) enum Callee {
     Direct(usize),
     /// The two words of an address.
     Indirect([Reg; 2]),
+    System(SystemFunction),
+}
+
+/// A function that the driver supplies.
+#[derive(Clone, Copy)]
+pub(crate) enum SystemFunction {
     Printf,
     AssertFail,
     Malloc,
@@ -256,19 +285,36 @@ pub(crate) struct Call {
 
 pub(crate) enum Action {
     Calculate(Calculation),
-    Move { to: [Reg; 2], from: [Reg; 2], rows: usize },
-    Select { to: [Reg; 2], yes: [Reg; 2], no: [Reg; 2], predicate: Reg, rows: usize },
+    Move {
+        to: [Reg; 2],
+        from: [Reg; 2],
+        rows: usize,
+    },
+    Select {
+        to: [Reg; 2],
+        yes: [Reg; 2],
+        no: [Reg; 2],
+        predicate: Reg,
+        rows: usize,
+    },
     Load(Transfer),
     Store(Transfer),
     Atomic(Box<Atomic>),
-    Fence { scope: Scope, acquire: bool, release: bool },
+    Fence {
+        scope: Scope,
+        acquire: bool,
+        release: bool,
+    },
     Branch(usize),
-    Switch { index: Reg, targets: Vec<usize> },
+    Switch {
+        index: Reg,
+        targets: Vec<usize>,
+    },
     Call(Box<Call>),
     Return,
     Exit,
     Trap,
-    Sleep,
+    Sleep(Reg),
     Barrier(Barrier),
     Exchange(Box<Exchange>),
     Matrix(Box<Matrix>),
@@ -278,9 +324,16 @@ pub(crate) enum Action {
     /// Writes two rows.
     Clock(Reg),
     /// Writes the two rows of the address of one of the frame's [`Routine::locals`].
-    LocalAddress { to: Reg, local: usize, offset: i64 },
+    LocalAddress {
+        to: Reg,
+        local: usize,
+        offset: i64,
+    },
     /// Writes two rows.
-    Alloca { to: Reg, size: Reg },
+    Alloca {
+        to: Reg,
+        size: Reg,
+    },
     StackSave(Reg),
     StackRestore(Reg),
 }

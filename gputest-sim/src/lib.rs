@@ -1,11 +1,11 @@
 //! The PTX simulator of gputest.
 //!
 //! A [`Program`] is parsed PTX. A [`Device`] holds memory and loaded programs, and runs a [`Launch`] to an [`Outcome`].
-#![allow(dead_code, unused_imports)]
 
 mod address;
 mod code;
 mod decode;
+mod detect;
 mod device;
 mod error;
 mod finding;
@@ -14,6 +14,7 @@ mod isa;
 mod lanes;
 mod launch;
 pub mod limits;
+mod machine;
 mod operation;
 mod program;
 mod syntax;

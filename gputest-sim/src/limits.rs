@@ -9,7 +9,7 @@ pub const CALL_DEPTH: usize = 1024;
 /// Bytes of one local variable, as on the hardware.
 pub const LOCAL_BYTES: usize = 512 << 10;
 /// Bytes of registers and local memory in one thread, over all its calls.
-pub const STACK_BYTES: usize = 2 << 20;
+pub const STACK_BYTES: usize = 1 << 20;
 /// Bytes of static and dynamic shared memory in one block.
 pub const SHARED_BYTES: usize = 256 << 10;
 /// Bytes of parameters of one kernel, as on the hardware.

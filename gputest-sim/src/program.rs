@@ -62,7 +62,10 @@ struct Entry {
 
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Program").field("target", &self.target()).field("kernels", &self.kernels).finish_non_exhaustive()
+        f.debug_struct("Program")
+            .field("target", &self.target())
+            .field("kernels", &self.kernels)
+            .finish_non_exhaustive()
     }
 }
 

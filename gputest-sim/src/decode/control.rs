@@ -3,16 +3,16 @@
 use super::function::Builder;
 use super::operand::rows;
 use super::scope::Binding;
-use crate::code::{Action, Call, Callee, Reg};
+use crate::code::{Action, Call, Callee, Reg, SystemFunction};
 use crate::error::{Error, Result};
 use crate::syntax::{Instruction, Modifiers, Operand, Statement, Symbol, Type};
 
-/// The functions that the driver supplies, with the rows of their parameters.
-const SYSTEM_CALLS: [(&str, Callee, &[usize]); 4] = [
-    ("vprintf", Callee::Printf, &[2, 2]),
-    ("__assertfail", Callee::AssertFail, &[2, 2, 1, 2, 2]),
-    ("malloc", Callee::Malloc, &[2]),
-    ("free", Callee::Free, &[2]),
+/// With the rows of their parameters.
+const SYSTEM_CALLS: [(&str, SystemFunction, &[usize]); 4] = [
+    ("vprintf", SystemFunction::Printf, &[2, 2]),
+    ("__assertfail", SystemFunction::AssertFail, &[2, 2, 1, 2, 2]),
+    ("malloc", SystemFunction::Malloc, &[2]),
+    ("free", SystemFunction::Free, &[2]),
 ];
 
 impl<'s> Builder<'_, 's> {
@@ -74,11 +74,12 @@ impl<'s> Builder<'_, 's> {
                     return Err(instruction.malformed(&format!("does not match the declaration of `{name}`")));
                 }
                 let suits = |rows: &[usize]| {
-                    rows.len() == arguments.len() && rows.iter().zip(&arguments).all(|(&rows, given)| rows <= given.len())
+                    rows.len() == arguments.len()
+                        && rows.iter().zip(&arguments).all(|(&rows, given)| rows <= given.len())
                 };
                 match SYSTEM_CALLS.iter().find(|call| call.0 == name && suits(call.2)) {
                     _ if function.body.is_some() => Callee::Direct(self.linker.routine(index)),
-                    Some(call) => call.1,
+                    Some(call) => Callee::System(call.1),
                     None => return Err(Error::unsupported(format!("the simulator has no function `{name}`"))),
                 }
             }
@@ -96,7 +97,7 @@ impl<'s> Builder<'_, 's> {
             "ret" => (Some(self.leave()), &["uni"], 0),
             "exit" => (Some(Action::Exit), &[], 0),
             "trap" | "brkpt" => (Some(Action::Trap), &[], 0),
-            "nanosleep" => (Some(Action::Sleep), &["u32"], 1),
+            "nanosleep" => (Some(Action::Sleep(self.word(&instruction.exactly::<1>()?[0], Type::U32)?)), &["u32"], 1),
             // The rest speak to the profiler and the schedulers. Launches never overlap here.
             "pmevent" => (None, &["mask"], 1),
             "griddepcontrol" => (None, &["wait", "launch_dependents"], 0),
@@ -111,7 +112,8 @@ impl<'s> Builder<'_, 's> {
     }
 
     pub fn stack(&mut self, instruction: &Instruction<'s>, modifiers: &mut Modifiers<'s>) -> Result<()> {
-        let ty = modifiers.choice(&[("u32", Type::U32), ("u64", Type::U64)]).ok_or_else(|| instruction.unsupported())?;
+        let ty =
+            modifiers.choice(&[("u32", Type::U32), ("u64", Type::U64)]).ok_or_else(|| instruction.unsupported())?;
         let (value, zero) = (self.temporary()?, self.constant(0));
         let (to, action, high) = match (instruction.opcode(), &instruction.operands[..]) {
             ("alloca", [to, size] | [to, size, Operand::Int(_)]) => {

@@ -1,6 +1,6 @@
 //! Walks a function's statements, and hands each instruction to its decoder.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 use std::ops::Range;
 
 use super::Linker;
@@ -30,6 +30,8 @@ pub(super) struct Builder<'l, 's> {
     /// Wide registers whose upper half is set after the current instruction, and whether by their sign.
     pub widened: Vec<(Reg, bool)>,
     pub carry: Option<Reg>,
+    /// For the first row of each register, how often the function names it, up to 255.
+    pub mentions: Vec<u8>,
     guard: Option<Guard>,
     provenance: Provenance,
     /// The latest line at each position, which a later `inlined_at` refers to.
@@ -49,7 +51,12 @@ pub(super) fn decode(linker: &mut Linker, module: &Module, routine: usize) -> Re
 }
 
 impl<'l, 's> Builder<'l, 's> {
-    fn new(linker: &'l mut Linker, module: &'s Module, statements: &'s [(u32, Statement<'s>)], index: usize) -> Result<Self> {
+    fn new(
+        linker: &'l mut Linker,
+        module: &'s Module,
+        statements: &'s [(u32, Statement<'s>)],
+        index: usize,
+    ) -> Result<Self> {
         let function = &module.functions[index];
         let mut builder = Self {
             routine: Routine { function: index, entry: linker.executable.ops.len(), ..Routine::default() },
@@ -59,13 +66,14 @@ impl<'l, 's> Builder<'l, 's> {
             is_kernel: function.is_kernel,
             scopes: scopes(statements)?,
             open: vec![0],
-            locals: HashMap::new(),
+            locals: HashMap::default(),
             temporaries: (Vec::new(), 0),
             widened: Vec::new(),
             carry: None,
+            mentions: Vec::new(),
             guard: None,
             provenance: Provenance { ptx_line: function.line, line: None },
-            positions: HashMap::new(),
+            positions: HashMap::default(),
         };
         if function.is_kernel {
             for (param, offset) in function.params.iter().zip(function.param_layout()?.0) {
@@ -81,7 +89,9 @@ impl<'l, 's> Builder<'l, 's> {
     fn formals(&mut self, declarations: &'s [Declaration]) -> Result<Vec<Range<usize>>> {
         let rows = |declaration| {
             let start = self.routine.rows;
-            self.declare(declaration).map(|()| start..self.routine.rows)
+            self.declare(declaration)?;
+            self.mentions[start..].fill(1);
+            Ok(start..self.routine.rows)
         };
         declarations.iter().map(rows).collect()
     }
@@ -101,16 +111,22 @@ impl<'l, 's> Builder<'l, 's> {
                 Statement::Label(_) | Statement::JumpTable(..) => {}
                 Statement::Declare(declaration) => self.declare(declaration).map_err(|error| error.at(*line))?,
                 Statement::Locate(position, inlined_at) => self.locate(*position, *inlined_at),
-                Statement::Instruction(instruction) => self.instruction(instruction).map_err(|error| error.at(*line))?,
+                Statement::Instruction(instruction) => {
+                    self.instruction(instruction).map_err(|error| error.at(*line))?
+                }
             }
         }
         self.guard = None;
         self.emit(self.leave());
-        // Until here, a branch held the index of its label's statement.
         for op in &mut self.linker.executable.ops[self.routine.entry..] {
             match &mut op.action {
+                // Until here, a branch held the index of its label's statement.
                 Action::Branch(target) => *target = starts[*target],
                 Action::Switch { targets, .. } => targets.iter_mut().for_each(|target| *target = starts[*target]),
+                // Compilers write `atom` even when its result is unused, and then it observes no more than `red`.
+                Action::Atomic(atomic) if atomic.results.iter().all(|reg| self.mentions[reg.row(0)] < 2) => {
+                    atomic.results.clear();
+                }
                 _ => {}
             }
         }
@@ -161,6 +177,7 @@ impl<'l, 's> Builder<'l, 's> {
             sources: [Reg::input(0); MAX_SOURCES],
             source_bytes: [0; MAX_SOURCES],
             results: [Reg::default(); MAX_RESULTS],
+            result_bytes: 4,
             flow,
         };
         calculation.results[..results.len()].copy_from_slice(results);
@@ -212,7 +229,9 @@ impl<'l, 's> Builder<'l, 's> {
             "cp" => Self::async_copy,
             "bra" | "brx" => Self::branch,
             "call" => Self::call,
-            "ret" | "exit" | "trap" | "brkpt" | "nanosleep" | "pmevent" | "griddepcontrol" | "setmaxnreg" => Self::signal,
+            "ret" | "exit" | "trap" | "brkpt" | "nanosleep" | "pmevent" | "griddepcontrol" | "setmaxnreg" => {
+                Self::signal
+            }
             "alloca" | "stacksave" | "stackrestore" => Self::stack,
             "bar" | "barrier" => Self::barrier,
             "membar" | "fence" => Self::fence,
@@ -236,6 +255,11 @@ impl<'l, 's> Builder<'l, 's> {
             return Err(instruction.unsupported());
         }
         self.calculate(operation.compute, operation.flow, &results, &sources);
+        if let (Some(Op { action: Action::Calculate(calculation), .. }), Some((_, ty))) =
+            (self.linker.executable.ops.last_mut(), operation.destinations.first())
+        {
+            calculation.result_bytes = ty.bytes().min(4) as u8;
+        }
         Ok(())
     }
 
@@ -252,7 +276,12 @@ impl<'l, 's> Builder<'l, 's> {
             results.extend(self.destination(&operand, ty)?);
         }
         let address = collective.address.map(|(operand, space)| self.address(&operand, space)).transpose()?;
-        self.emit(Action::Matrix(Box::new(Matrix { kind: MatrixKind::Tensor(collective.run), address, sources, results })));
+        self.emit(Action::Matrix(Box::new(Matrix {
+            kind: MatrixKind::Tensor(collective.run),
+            address,
+            sources,
+            results,
+        })));
         Ok(())
     }
 }

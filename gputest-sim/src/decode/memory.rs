@@ -5,7 +5,8 @@ use super::moves::width;
 use super::operand::rows;
 use super::scope::Binding;
 use crate::code::{
-    Action, AsyncCopy, Atomic, Input, Matrix, MatrixKind, MbarrierKind, Reg, Scope, Semantics, Strength, Transfer, Update,
+    Action, AsyncCopy, Atomic, Input, Matrix, MatrixKind, MbarrierKind, Reg, Scope, Semantics, Strength, Transfer,
+    Update,
 };
 use crate::error::Result;
 use crate::isa;
@@ -84,14 +85,19 @@ impl<'s> Builder<'_, 's> {
 
     pub fn load(&mut self, instruction: &Instruction<'s>, modifiers: &mut Modifiers<'s>) -> Result<()> {
         let instruction = without_hints(instruction, modifiers);
-        let (semantics, space, width, ty) = (semantics(modifiers, false), modifiers.space(), width(modifiers), modifiers.ty()?);
+        let (semantics, space, width, ty) =
+            (semantics(modifiers, false), modifiers.space(), width(modifiers), modifiers.ty()?);
         let [to, from] = instruction.exactly()?;
         let (rows, piece_bytes, signed) = (self.vector(to, ty, width, true)?, ty.bytes().min(4), ty.is_signed());
         if let Operand::Address(Some(name), start @ 0..) = *from
             && let Some(Binding::KernelParam { offset, size }) = self.look_up(name)?
             && start as usize + rows.len() * piece_bytes <= size
         {
-            let piece = |index| Input::Param { offset: offset + start as usize + index * piece_bytes, size: piece_bytes, signed };
+            let piece = |index| Input::Param {
+                offset: offset + start as usize + index * piece_bytes,
+                size: piece_bytes,
+                signed,
+            };
             let inputs: Vec<_> = (0..rows.len()).map(|index| self.linker.input(piece(index))).collect();
             self.copy(&rows, &inputs);
         } else if let Some(words) = self.words_in_place(from, rows.len())?.filter(|_| piece_bytes == 4) {
@@ -108,7 +114,8 @@ impl<'s> Builder<'_, 's> {
         if modifiers.one_of(&["async", "bulk"]).is_some() {
             return Err(instruction.unsupported());
         }
-        let (semantics, space, width, ty) = (semantics(modifiers, false), modifiers.space(), width(modifiers), modifiers.ty()?);
+        let (semantics, space, width, ty) =
+            (semantics(modifiers, false), modifiers.space(), width(modifiers), modifiers.ty()?);
         let [to, from] = instruction.exactly()?;
         let (rows, piece_bytes) = (self.vector(from, ty, width, false)?, ty.bytes().min(4));
         if let Some(words) = self.words_in_place(to, rows.len())?.filter(|_| piece_bytes == 4) {
@@ -119,7 +126,12 @@ impl<'s> Builder<'_, 's> {
         self.transfer(&instruction, Action::Store, Transfer { address, semantics, rows, piece_bytes, signed: false })
     }
 
-    fn transfer(&mut self, instruction: &Instruction<'s>, action: fn(Transfer) -> Action, transfer: Transfer) -> Result<()> {
+    fn transfer(
+        &mut self,
+        instruction: &Instruction<'s>,
+        action: fn(Transfer) -> Action,
+        transfer: Transfer,
+    ) -> Result<()> {
         if transfer.rows.len() > 8 {
             return Err(instruction.malformed("moves more than 32 bytes"));
         }
@@ -130,8 +142,11 @@ impl<'s> Builder<'_, 's> {
     pub fn atomic(&mut self, instruction: &Instruction<'s>, modifiers: &mut Modifiers<'s>) -> Result<()> {
         let mut instruction = without_hints(instruction, modifiers);
         let operation = modifiers.one_of(&["cas", "exch", "add", "min", "max", "inc", "dec", "and", "or", "xor"]);
-        let Some(operation) = operation.filter(|_| !modifiers.flag("async")) else { return Err(instruction.unsupported()) };
-        let (semantics, space, width, ty) = (semantics(modifiers, true), modifiers.space(), width(modifiers), modifiers.ty()?);
+        let Some(operation) = operation.filter(|_| !modifiers.flag("async")) else {
+            return Err(instruction.unsupported());
+        };
+        let (semantics, space, width, ty) =
+            (semantics(modifiers, true), modifiers.space(), width(modifiers), modifiers.ty()?);
         if matches!(ty, Type::F16 | Type::F16x2 | Type::Bf16 | Type::Bf16x2) {
             modifiers.flag("noftz");
         }
@@ -171,7 +186,8 @@ impl<'s> Builder<'_, 's> {
 
     pub fn matrix_transfer(&mut self, instruction: &Instruction<'s>, modifiers: &mut Modifiers<'s>) -> Result<()> {
         let count = modifiers.choice(&[("x1", 1), ("x2", 2), ("x4", 4)]);
-        let Some(count) = count.filter(|_| ["sync", "aligned", "m8n8", "b16"].iter().all(|name| modifiers.flag(name))) else {
+        let Some(count) = count.filter(|_| ["sync", "aligned", "m8n8", "b16"].iter().all(|name| modifiers.flag(name)))
+        else {
             return Err(instruction.unsupported());
         };
         let (transposed, space) = (modifiers.flag("trans"), modifiers.space());
@@ -187,14 +203,19 @@ impl<'s> Builder<'_, 's> {
     }
 
     pub fn async_copy(&mut self, instruction: &Instruction<'s>, modifiers: &mut Modifiers<'s>) -> Result<()> {
-        if !modifiers.flag("async") || modifiers.one_of(&["reduce", "tensor", "multicast::cluster", "cp_mask"]).is_some() {
+        if !modifiers.flag("async")
+            || modifiers.one_of(&["reduce", "tensor", "multicast::cluster", "cp_mask"]).is_some()
+        {
             return Err(instruction.unsupported());
         }
         let instruction = &without_hints(instruction, modifiers);
         if modifiers.flag("bulk") {
             return self.bulk_copy(instruction, modifiers);
         }
-        let copy = match (modifiers.one_of(&["commit_group", "wait_group", "wait_all", "mbarrier"]), &instruction.operands[..]) {
+        let copy = match (
+            modifiers.one_of(&["commit_group", "wait_group", "wait_all", "mbarrier"]),
+            &instruction.operands[..],
+        ) {
             (Some("commit_group"), []) => AsyncCopy::Commit,
             (Some("wait_group"), &[Operand::Int(pending)]) => AsyncCopy::Wait(pending),
             (Some("wait_all"), []) => {
@@ -249,7 +270,8 @@ impl<'s> Builder<'_, 's> {
             }
             _ => return Err(instruction.unsupported()),
         };
-        let (to, from, size) = (self.address(to, spaces.0)?, self.address(from, spaces.1)?, self.word(size, Type::U32)?);
+        let (to, from, size) =
+            (self.address(to, spaces.0)?, self.address(from, spaces.1)?, self.word(size, Type::U32)?);
         self.emit(Action::AsyncCopy(Box::new(AsyncCopy::Bulk { to, from, size, barrier })));
         Ok(())
     }

@@ -10,7 +10,7 @@ mod shared;
 mod special;
 mod sync;
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::code::{Action, Callee, Executable, Input, Reg, Routine, SharedVariable};
 use crate::error::{Error, Result};

@@ -87,7 +87,7 @@ impl<'s> Builder<'_, 's> {
     fn displaced(&mut self, reg: Reg, ty: Type, offset: i64) -> Result<[Reg; 2]> {
         let high = if ty.rows() > 1 { reg.plus(1) } else { self.constant(0) };
         let (sum, [low_offset, high_offset]) = (self.temporary()?, self.wide_constant(offset as u64));
-        let add = Compute::scalar(|(a, b): (u64, u64)| a.wrapping_add(b));
+        let add = Compute::vector(|(a, b): (u64, u64)| a.wrapping_add(b));
         self.calculate(add, Flow::Any, &rows(sum, 2), &[reg, high, low_offset, high_offset].map(|row| (row, 0xf)));
         Ok([sum, sum.plus(1)])
     }

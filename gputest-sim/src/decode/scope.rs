@@ -1,6 +1,6 @@
 //! What the names in a function stand for.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::function::Builder;
 use crate::code::{FrameVariable, Reg};
@@ -10,10 +10,17 @@ use crate::syntax::{Declaration, Space, Statement, Storage, Type};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Binding {
-    Register { reg: Reg, ty: Type, width: usize },
+    Register {
+        reg: Reg,
+        ty: Type,
+        width: usize,
+    },
     /// An index into the routine's variables.
     Local(usize),
-    KernelParam { offset: usize, size: usize },
+    KernelParam {
+        offset: usize,
+        size: usize,
+    },
     Shared(u64),
 }
 
@@ -57,6 +64,7 @@ impl<'s> Builder<'_, 's> {
             let limit = limits::STACK_BYTES;
             return Err(Error::limit(format!("a function may have {limit} bytes of registers and local memory")));
         }
+        self.mentions.resize(self.routine.rows, 0);
         Ok(row)
     }
 
@@ -91,7 +99,9 @@ impl<'s> Builder<'_, 's> {
                 self.innermost().families.insert(name, declaration);
                 return Ok(());
             }
-            Storage::Register | Storage::Memory(Space::Local | Space::Param) => self.frame_variable(name, declaration)?,
+            Storage::Register | Storage::Memory(Space::Local | Space::Param) => {
+                self.frame_variable(name, declaration)?
+            }
             Storage::Memory(Space::Shared) => Binding::Shared(self.linker.shared_variable(declaration, None)?),
             Storage::Memory(_) => {
                 return Err(Error::unsupported(format!("the simulator needs `{name}` declared outside the function")));
@@ -103,6 +113,14 @@ impl<'s> Builder<'_, 's> {
 
     /// `None` if the function does not declare the name.
     pub fn look_up(&mut self, name: &'s str) -> Result<Option<Binding>> {
+        let binding = self.find(name)?;
+        if let Some(Binding::Register { reg, .. }) = binding {
+            self.mentions[reg.row(0)] = self.mentions[reg.row(0)].saturating_add(1);
+        }
+        Ok(binding)
+    }
+
+    fn find(&mut self, name: &'s str) -> Result<Option<Binding>> {
         let (stem, number) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
         for depth in (0..self.open.len()).rev() {
             let scope = self.open[depth];

@@ -71,9 +71,19 @@ impl<'s> Builder<'_, 's> {
     }
 
     pub fn mbarrier(&mut self, instruction: &Instruction<'s>, modifiers: &mut Modifiers<'s>) -> Result<()> {
-        const MODES: &[&str] =
-            &["init", "inval", "arrive", "arrive_drop", "expect_tx", "complete_tx", "test_wait", "try_wait", "pending_count"];
-        let mode = modifiers.one_of(MODES).filter(|_| modifiers.flag("b64")).ok_or_else(|| instruction.unsupported())?;
+        const MODES: &[&str] = &[
+            "init",
+            "inval",
+            "arrive",
+            "arrive_drop",
+            "expect_tx",
+            "complete_tx",
+            "test_wait",
+            "try_wait",
+            "pending_count",
+        ];
+        let mode =
+            modifiers.one_of(MODES).filter(|_| modifiers.flag("b64")).ok_or_else(|| instruction.unsupported())?;
         let one = &Operand::Int(1);
         let (kind, address, operand, results) = match (mode, &instruction.operands[..]) {
             ("init", [address, count]) => (MbarrierKind::Init, address, count, Vec::new()),
@@ -141,7 +151,13 @@ impl<'s> Builder<'_, 's> {
         }
         let members = instruction.operands.last().filter(|_| synchronises);
         let members = members.map(|members| self.word(members, Type::B32)).transpose()?;
-        self.emit(Action::Exchange(Box::new(Exchange { kind, form: instruction.form.into(), members, sources, results })));
+        self.emit(Action::Exchange(Box::new(Exchange {
+            kind,
+            form: instruction.form.into(),
+            members,
+            sources,
+            results,
+        })));
         Ok(())
     }
 

@@ -33,6 +33,18 @@ impl Bits {
         words(range).all(|(word, mask)| self.0[word] & mask == mask)
     }
 
+    /// The clear bits among `len` that do not cross a multiple of 64, as a mask.
+    #[inline]
+    pub fn holes(&self, start: usize, len: usize) -> u32 {
+        (!self.0[start / 64] >> (start % 64) & ((1 << len) - 1)) as u32
+    }
+
+    /// Sets the bits of a mask, which do not cross a multiple of 64.
+    #[inline]
+    pub fn set(&mut self, start: usize, mask: u32) {
+        self.0[start / 64] |= u64::from(mask) << (start % 64);
+    }
+
     fn find(&self, range: Range<usize>, value: bool) -> Option<usize> {
         words(range).find_map(|(word, mask)| {
             let hits = (if value { self.0[word] } else { !self.0[word] }) & mask;

@@ -109,7 +109,19 @@ impl Lexer<'_> {
         let size = ty.bytes() * width;
         let (align, initial, relocations) = (align.unwrap_or(size), Vec::new(), Vec::new());
         let name = String::new();
-        Ok(Some(Declaration { name, line, storage, ty, width, family: None, size, align, external, initial, relocations }))
+        Ok(Some(Declaration {
+            name,
+            line,
+            storage,
+            ty,
+            width,
+            family: None,
+            size,
+            align,
+            external,
+            initial,
+            relocations,
+        }))
     }
 
     pub(super) fn skip_parentheses(&mut self) -> Result<()> {
@@ -179,7 +191,8 @@ impl Lexer<'_> {
             return self.relocation(declaration, offset, 0);
         }
         let value = self.number_operand()?;
-        let mut bits = value.constant(declaration.ty).ok_or_else(|| self.error("an initial value has the wrong type"))?;
+        let mut bits =
+            value.constant(declaration.ty).ok_or_else(|| self.error("an initial value has the wrong type"))?;
         if bits != 0 && self.eat("(")? {
             let first_byte = bits.trailing_zeros() / 8;
             if is_symbol(self.token) {

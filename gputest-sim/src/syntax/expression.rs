@@ -106,7 +106,9 @@ impl<'a> Lexer<'a> {
                 if let Token::Directive(cast @ ("s64" | "u64")) = self.token {
                     self.next()?;
                     self.expect(")")?;
-                    let Constant::Int { bits, .. } = self.unary(depth)? else { return Err(self.expected("an integer")) };
+                    let Constant::Int { bits, .. } = self.unary(depth)? else {
+                        return Err(self.expected("an integer"));
+                    };
                     return Ok(Constant::Int { bits, signed: cast == "s64" });
                 }
                 let inner = self.conditional(depth)?;

@@ -150,7 +150,9 @@ impl Module {
         };
         match *self.symbols.entry(variable.name.clone()).or_insert(next(list.len())) {
             symbol if symbol == next(list.len()) => list.push(variable),
-            symbol @ (Symbol::Global(index) | Symbol::Shared(index)) if symbol == next(index) && list[index].external => {
+            symbol @ (Symbol::Global(index) | Symbol::Shared(index))
+                if symbol == next(index) && list[index].external =>
+            {
                 list[index] = variable;
             }
             _ if variable.external => {}
@@ -206,7 +208,11 @@ impl Lexer<'_> {
                 "reqntid" => function.required_block = Some(self.extents()?),
                 "pragma" => self.skip_statement()?,
                 "noreturn" | "explicitcluster" => {}
-                "maxnreg" | "minnctapersm" | "maxnctapersm" | "maxclusterrank" | "abi_preserve"
+                "maxnreg"
+                | "minnctapersm"
+                | "maxnctapersm"
+                | "maxclusterrank"
+                | "abi_preserve"
                 | "abi_preserve_control" => drop(self.number()?),
                 _ => {
                     let extents = matches!(self.token, Token::Int(_)).then(|| self.extents()).transpose()?;

@@ -1,0 +1,105 @@
+//! What is remembered about each word of a memory: its last plain write, and two later accesses of other kinds.
+//!
+//! That is 23 bytes. With the tables below, a page of 1 KiB that is accessed by words takes less than 6 KiB.
+
+const PAGE_BITS: u32 = 10;
+const PAGE_BYTES: usize = 1 << PAGE_BITS;
+const TABLE_PAGES: usize = 16;
+
+/// Each list is empty until it is needed, and then has an entry for each cell.
+#[derive(Clone)]
+pub(super) struct Page {
+    /// A cell stands for as many bytes as the narrowest access had: two to this power.
+    pub shift: u32,
+    pub writes: Vec<u64>,
+    /// The latest read or atomic.
+    pub near: Vec<u64>,
+    /// The earlier one that is least likely to be ordered before whatever comes next, without its top byte.
+    pub far: Vec<[u8; 7]>,
+}
+
+#[derive(Default)]
+pub(crate) struct Shadow {
+    tables: Vec<Option<Box<[Option<Box<Page>>; TABLE_PAGES]>>>,
+}
+
+#[cold]
+fn refine<T: Copy>(cells: &mut Vec<T>, steps: u32) {
+    *cells = (0..cells.len() << steps).map(|cell| cells[cell >> steps]).collect();
+}
+
+#[inline(always)]
+fn set<T: Copy + Default>(cells: &mut Vec<T>, shift: u32, cell: usize, value: T) {
+    #[cold]
+    fn allocate<T: Copy + Default>(cells: &mut Vec<T>, shift: u32) {
+        *cells = vec![T::default(); PAGE_BYTES >> shift];
+    }
+    if cells.is_empty() {
+        allocate(cells, shift);
+    }
+    cells[cell] = value;
+}
+
+impl Page {
+    #[inline(always)]
+    pub fn first_cell(&self, offset: usize) -> usize {
+        offset % PAGE_BYTES >> self.shift
+    }
+
+    #[inline(always)]
+    pub fn get(&self, cell: usize) -> [u64; 3] {
+        let far = self.far.get(cell).map_or(0, |&[a, b, c, d, e, f, g]| u64::from_le_bytes([a, b, c, d, e, f, g, 0]));
+        [self.writes.get(cell).copied().unwrap_or(0), self.near.get(cell).copied().unwrap_or(0), far]
+    }
+
+    #[inline(always)]
+    pub fn set_write(&mut self, cell: usize, stamp: u64) {
+        set(&mut self.writes, self.shift, cell, stamp);
+    }
+
+    #[inline(always)]
+    pub fn set_near(&mut self, cell: usize, stamp: u64) {
+        set(&mut self.near, self.shift, cell, stamp);
+    }
+
+    #[inline(always)]
+    pub fn set_far(&mut self, cell: usize, stamp: u64) {
+        let [bytes @ .., _] = stamp.to_le_bytes();
+        set(&mut self.far, self.shift, cell, bytes);
+    }
+}
+
+pub(super) fn page_of(offset: usize) -> usize {
+    offset >> PAGE_BITS
+}
+
+impl Shadow {
+    pub fn new(len: usize) -> Self {
+        Self { tables: vec![None; len.div_ceil(PAGE_BYTES * TABLE_PAGES)] }
+    }
+
+    /// The page, with cells no wider than `size`, which is a power of two.
+    #[inline]
+    pub(super) fn page(&mut self, page: usize, size: usize) -> &mut Page {
+        let shift = size.trailing_zeros();
+        let table = self.tables[page / TABLE_PAGES].get_or_insert_default();
+        let empty = || Box::new(Page { shift, writes: Vec::new(), near: Vec::new(), far: Vec::new() });
+        let page = table[page % TABLE_PAGES].get_or_insert_with(empty);
+        if page.shift > shift {
+            refine(&mut page.writes, page.shift - shift);
+            refine(&mut page.near, page.shift - shift);
+            refine(&mut page.far, page.shift - shift);
+            page.shift = shift;
+        }
+        page
+    }
+
+    /// Forgets every access, and keeps the memory.
+    pub fn clear(&mut self) {
+        for page in self.tables.iter_mut().flatten().flat_map(|table| table.iter_mut().flatten()) {
+            page.writes.fill(0);
+            page.near.fill(0);
+            page.far.fill([0; 7]);
+        }
+    }
+}
