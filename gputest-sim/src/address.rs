@@ -52,9 +52,6 @@ pub(crate) const fn window(address: u64) -> (usize, i64) {
     ((index as usize).wrapping_sub(1), (address & ((1 << WINDOW_BITS) - 1)) as i64 - WINDOW_START as i64)
 }
 
-/// The bits of an address's low word that choose a window.
-pub(crate) const WINDOW_MASK: u32 = !0 << WINDOW_BITS;
-
 pub(crate) const fn function(index: usize) -> u64 {
     tag(FUNCTIONS) | (index as u64 + 1) << 4
 }
