@@ -24,6 +24,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use buffer::{Buffer, DevicePtr, Null, View};
 pub use check::*;
 pub use compile::Source;
+#[cfg(feature = "cudarc-019")]
+pub use cudarc;
 pub use data::*;
 pub use element::*;
 pub use error::{Error, ErrorKind};

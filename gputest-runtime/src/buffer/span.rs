@@ -1,5 +1,6 @@
 //! Bytes on a device, with no element type.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
@@ -8,6 +9,7 @@ use gputest_sim::Region;
 use super::pointer::Pins;
 use crate::backend::Backend;
 use crate::backend::bulk::Fill;
+use crate::backend::cuda::Cuda;
 use crate::data::Poison;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::Shared;
@@ -33,7 +35,7 @@ impl Drop for Allocation {
 #[derive(Clone)]
 pub struct Span {
     allocation: Arc<Allocation>,
-    offset: usize,
+    address: u64,
     len: usize,
 }
 
@@ -60,7 +62,18 @@ impl Span {
         if poison.is_some() {
             backend.forget(address, len);
         }
-        Ok(Self { allocation, offset: 0, len })
+        Ok(Self { allocation, address, len })
+    }
+
+    /// Memory that `backend` did not allocate, and so will not free. Its owner must outlive the span.
+    #[cfg(feature = "cudarc-019")]
+    pub(crate) fn borrowed(backend: Arc<dyn Backend>, address: u64, len: usize) -> Self {
+        Self { allocation: Arc::new(Allocation { backend, address, poison: None, pins: Weak::new() }), address, len }
+    }
+
+    #[cfg(feature = "cudarc-019")]
+    pub(crate) fn address_in_place(&self) -> &u64 {
+        &self.address
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {
@@ -68,7 +81,7 @@ impl Span {
     }
 
     pub(crate) fn address(&self) -> u64 {
-        self.allocation.address + self.offset as u64
+        self.address
     }
 
     /// In bytes.
@@ -78,7 +91,7 @@ impl Span {
 
     /// Bytes from the start of the allocation.
     pub(crate) fn offset(&self) -> usize {
-        self.offset
+        (self.address - self.allocation.address) as usize
     }
 
     /// The allocation's poison, if it is an output.
@@ -90,9 +103,11 @@ impl Span {
         std::ptr::addr_eq(self.backend(), backend)
     }
 
-    /// Whether this span's back end can read `other` too.
+    /// Whether either span's back end can read both. Two streams of the one GPU can, once they are idle.
     pub(crate) fn same_device(&self, other: &Self) -> bool {
-        other.belongs_to(self.backend())
+        let is_idle_gpu =
+            |span: &Self| (span.backend() as &dyn Any).downcast_ref().is_some_and(|gpu| Cuda::wait(gpu).is_ok());
+        other.belongs_to(self.backend()) || is_idle_gpu(self) && is_idle_gpu(other)
     }
 
     pub(crate) fn same_allocation(&self, other: &Self) -> bool {
@@ -101,7 +116,7 @@ impl Span {
 
     /// `bytes` lie within this span.
     pub(crate) fn part(&self, bytes: Range<usize>) -> Self {
-        Self { allocation: self.allocation.clone(), offset: self.offset + bytes.start, len: bytes.len() }
+        Self { allocation: self.allocation.clone(), address: self.address + bytes.start as u64, len: bytes.len() }
     }
 
     /// Copies the span to the host. Each run of `grain` bytes that holds an undefined one comes as `poison`, unless the
@@ -113,7 +128,7 @@ impl Span {
         self.backend().read(self.address(), into)?;
         for run in self.backend().undefined(self.address(), self.len) {
             let run = run.start / grain * grain..run.end.next_multiple_of(grain);
-            self.poison().unwrap_or(poison).write(self.offset + run.start, &mut into[run]);
+            self.poison().unwrap_or(poison).write(self.offset() + run.start, &mut into[run]);
         }
         Ok(())
     }

@@ -19,6 +19,8 @@ mod tolerance;
 
 pub(crate) use self::layout::{Extents, Strides};
 pub use self::operand::Operand;
+#[cfg(feature = "cudarc-019")]
+pub(crate) use self::operand::{Piece, Pieces};
 pub use self::report::{Report, max_abs, max_ulps, verify};
 pub(crate) use self::rule::Rule;
 pub(crate) use self::tally::Tally;

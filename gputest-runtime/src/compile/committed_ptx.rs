@@ -21,7 +21,7 @@ fn text_of(path: &Path) -> String {
 
 #[test]
 fn every_file_matches_its_source() {
-    let folder = glob::Pattern::escape(env!("CARGO_MANIFEST_DIR"));
+    let folder = glob::Pattern::escape(&crate::env::package_root().to_string_lossy());
     let kernels: Vec<_> = glob::glob(&format!("{folder}/kernels/*.cu")).unwrap().flatten().collect();
     assert!(!kernels.is_empty());
     let mut stale = Vec::new();

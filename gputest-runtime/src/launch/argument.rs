@@ -41,7 +41,7 @@ impl Argument {
     }
 
     pub(super) fn may_hold_pointers(&self) -> bool {
-        !matches!(self.form, Form::Null) && matches!(innermost(&self.shape), Shape::Pointer { .. } | Shape::Struct)
+        !matches!(self.form, Form::Null) && matches!(innermost(&self.shape), Shape::Pointer(_) | Shape::Struct)
     }
 }
 

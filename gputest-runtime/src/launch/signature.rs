@@ -81,7 +81,7 @@ impl CppType {
         match *shape {
             Shape::Array(item, _) => self.takes_value(item),
             Shape::Struct => true,
-            Shape::Pointer { .. } => self.takes_pointer_to(&Shape::Struct),
+            Shape::Pointer(pointee) => self.takes_pointer_to(pointee),
             _ if self.pointers > 0 => false,
             Shape::Bool => matches!(self.base, Base::Bool | Base::Unknown) || self.is_byte(),
             Shape::Element(dtype) | Shape::Complex(dtype) => match self.base {
@@ -96,7 +96,7 @@ impl CppType {
         let Some(pointers) = self.pointers.checked_sub(1) else { return self.base == Base::Unknown };
         // Addresses are often kept as integers, on one side or the other.
         let as_integers = match *innermost(shape) {
-            Shape::Pointer { .. } => pointers == 0 && self.base == Base::Number(Dtype::U64),
+            Shape::Pointer(_) => pointers == 0 && self.base == Base::Number(Dtype::U64),
             Shape::Element(Dtype::U64) => pointers > 0,
             _ => false,
         };
@@ -195,7 +195,7 @@ mod tests {
 
     #[test]
     fn pointers_as_values_match_pointers() {
-        value::<DevicePtr<f32>>("float*|void*", "float|unsigned long");
-        buffer::<DevicePtr<f32>>("float const* const*|void**|void*|unsigned long long*", "float*");
+        value::<DevicePtr<f32>>("float*|void*", "float|unsigned long|__half*");
+        buffer::<DevicePtr<f32>>("float const* const*|void**|void*|unsigned long long*", "float*|__half**");
     }
 }

@@ -98,6 +98,10 @@ impl Module {
         };
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         match status {
+            // The assembler enforces this limit before a launch can.
+            CUresult::CUDA_ERROR_INVALID_PTX if log.contains("too much shared data") => {
+                Err(Error::new(ErrorKind::LaunchConfig, format!("a kernel has too much static shared memory:\n{log}")))
+            }
             CUresult::CUDA_ERROR_INVALID_PTX
             | CUresult::CUDA_ERROR_INVALID_IMAGE
             | CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU => {
@@ -170,6 +174,11 @@ impl Card {
             halt: guards.function("halt")?,
             builtins: Mutex::new(HashMap::from([(guard::PTX.as_ptr().addr(), guards)])),
         })
+    }
+
+    #[cfg(feature = "cudarc-019")]
+    pub(super) fn owns(&self, context: &CudaContext) -> bool {
+        **self.idle.context() == *context
     }
 
     /// The caller has bound the context.

@@ -2,6 +2,8 @@
 
 mod driver;
 mod guard;
+#[cfg(feature = "cudarc-019")]
+mod interop;
 mod launch;
 mod workspace;
 

@@ -1,0 +1,48 @@
+CARGO ?= cargo
+PYTHON ?= python3
+ALL = --workspace --all-features
+
+.PHONY: demo test cuda test-debug test-third-party test-downstream test-adoption lint bench gpu-bundle ptx
+
+demo: cuda
+	$(CARGO) run --example demo
+
+test: cuda
+	$(CARGO) test $(ALL)
+
+# NVIDIA's compilers, into target/cuda, unless a toolkit is installed.
+cuda:
+	@$(PYTHON) tools/install_cuda.py
+
+# The suites and the faulty kernels, compiled with -G.
+test-debug: cuda
+	GPUTEST_DEBUG=1 $(CARGO) test $(ALL) --test suites --test faulty
+
+# candle's kernels, and NVIDIA's CUB, cooperative groups and wmma.
+test-third-party: cuda
+	$(CARGO) test $(ALL) --test third_party
+
+test-downstream: cuda
+	$(CARGO) test --manifest-path examples/downstream/Cargo.toml
+
+# A new crate outside the checkout, in each way that users get gputest and a compiler. It needs cargo-nextest.
+test-adoption:
+	tools/adoption.sh
+
+lint:
+	$(CARGO) fmt --all --check
+	$(CARGO) fmt --manifest-path examples/downstream/Cargo.toml --check
+	$(CARGO) clippy $(ALL) --all-targets -- -D warnings
+	RUSTDOCFLAGS="-D warnings" $(CARGO) doc $(ALL) --no-deps
+
+# In the dev profile, since that is what `cargo test` gives a user. docs/performance.md lists the peers to install.
+bench: cuda
+	$(CARGO) bench $(ALL) --profile dev --bench '*'
+	$(PYTHON) benches/rebuild.py
+
+gpu-bundle:
+	$(PYTHON) tools/bundle.py
+
+# The first run rewrites stale PTX of the runtime's own kernels, and fails for having done so.
+ptx: cuda
+	$(CARGO) test -p gputest-runtime --lib committed_ptx || $(CARGO) test -p gputest-runtime --lib committed_ptx

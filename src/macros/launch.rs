@@ -1,0 +1,53 @@
+//! The macros that launch kernels.
+
+/// Lets a `#[repr(C)]` struct be uploaded, or passed to a kernel by value. It may have padding.
+///
+/// ```
+/// use gputest::prelude::*;
+///
+/// #[derive(Clone, Copy, DeviceValue)]
+/// #[repr(C)]
+/// struct Rows {
+///     count: i32,
+///     data: DevicePtr<f32>,
+/// }
+/// ```
+pub use gputest_macros::DeviceValue;
+/// Launches a kernel, waits for it, and fails on any fault: `launch!(module, name<T, {N}><<<grid, block,
+/// shared_bytes>>>(arguments))`.
+///
+/// ```
+/// use gputest::prelude::*;
+///
+/// let gpu = Gpu::new();
+/// let kernels = gpu.compile(Source::inline(
+///     "template <class T, int STEP> __global__ void count(T* y, T first) { y[threadIdx.x] = first + STEP * threadIdx.x; }",
+/// ));
+/// let (mut y, step) = (gpu.output::<i64>(3), 10);
+/// launch!(kernels, count<i64, {step}><<<1, y.len()>>>(&mut y, 5i64));
+/// unit_check!(y, [5i64, 15, 25]);
+/// ```
+///
+/// | part | forms |
+/// |---|---|
+/// | name | `scale`, `ns::scale`, or `{expr}` for a string. `cooperative` before it makes a cooperative launch |
+/// | template arguments | a [`CudaType`](crate::CudaType), a literal, or `{expr}` for any value that displays as C++ |
+/// | grid, block | any integer, or a tuple of two or three |
+/// | shared bytes | optional; above 48 KiB is opted into for you |
+/// | arguments | `&buffer` (read-only), `&mut buffer`, a view, an `Option` of those, [`Null`](crate::Null), or any [`DeviceValue`](trait@crate::DeviceValue) |
+///
+/// Arguments are evaluated in order and borrow nothing, so `(&x, &mut x, x.len() as i32)` compiles. Where they alias,
+/// writable wins. They are checked against the kernel's parameters before it runs.
+pub use gputest_macros::launch;
+/// [`launch!`], returning `Result<(), gputest::Error>`.
+///
+/// ```
+/// use gputest::prelude::*;
+///
+/// let gpu = Gpu::new();
+/// let kernels = gpu.compile(Source::inline("__global__ void fill(int* y) { y[threadIdx.x] = 1; }"));
+/// let error = try_launch!(kernels, fill<<<1, 33>>>(&mut gpu.output::<i32>(32))).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Fault(FindingKind::OutOfBounds));
+/// ```
+pub use gputest_macros::try_launch;
+pub use gputest_runtime::DeviceValue;

@@ -1,0 +1,18 @@
+//! Makes every Rust sample in the README and the manual a doctest.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!(concat!("../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "README.md",
+    guide: "docs/guide.md",
+    declaring: "docs/declaring.md",
+    kernels: "docs/kernels.md",
+    tables: "docs/tables.md",
+    references: "docs/references.md",
+    cudarc: "docs/cudarc.md",
+}

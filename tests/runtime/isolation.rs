@@ -1,0 +1,42 @@
+//! One fault fails one test, though on a GPU it poisons the whole process.
+
+use gputest::prelude::*;
+
+use crate::child::{assert_prints, own_tests};
+
+/// Names the kernel that the seventh of the fifty tests launches in place of the sound one.
+const GUILTY: &str = "GUILTY_KERNEL";
+
+const KERNELS: &str = r#"
+    __global__ void sound(int* out, int value) { *out = value; }
+    __global__ void traps(int* out, int value) { __trap(); }
+    __global__ void strays(int* out, int value) { out[1ll << 40] = value; }
+    __global__ void dawdles(int* out, int value) {
+        for (long long end = clock64() + 8000000000ll; clock64() < end;) {}
+        *out = value;
+    }"#;
+
+#[gpu_test(tens = [0, 1, 2, 3, 4], units = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9], timeout_secs = 1)]
+fn fifty(gpu: &Gpu, tens: i32, units: i32) {
+    let number = 10 * tens + units;
+    let kernel = std::env::var(GUILTY).ok().filter(|_| number == 7).unwrap_or("sound".to_owned());
+    let mut out = gpu.output::<i32>(1);
+    launch!(gpu.compile(Source::inline(KERNELS)), {kernel}<<<1, 1>>>(&mut out, number));
+    unit_check!(out, [number]);
+}
+
+fn assert_only_the_guilty_fails(kernel: &str, threads: &str, phrase: &str) {
+    let mut tests = own_tests("isolation::fifty");
+    tests.args(["--test-threads", threads]).env(GUILTY, kernel);
+    assert_prints(&mut tests, &["49 passed; 1 failed", "fifty::tens_0::units_7 ... FAILED", phrase]);
+}
+
+#[gpu_test(kernel = ["traps", "strays"], threads = ["1", "8"])]
+fn a_fault_fails_one_test(kernel: &str, threads: &str) {
+    assert_only_the_guilty_fails(kernel, threads, "GPUTEST_DEVICE=sim");
+}
+
+#[gpu_test(requires_gpu)]
+fn a_launch_past_its_time_limit_fails_one_test() {
+    assert_only_the_guilty_fails("dawdles", "8", "kernel `dawdles` did not end");
+}

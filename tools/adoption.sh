@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# Follows the README as a new user would, in a crate outside the checkout, with no gputest variable set.
+# It tests the last commit, and needs cargo-nextest and a machine with no CUDA toolkit.
+set -euo pipefail
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d -t 'gputest adoption.XXXXXX')
+trap 'rm -rf "$work"' EXIT
+unset "${!GPUTEST_@}" CUDA_HOME CUDA_PATH VIRTUAL_ENV CARGO_TARGET_DIR
+
+step() { printf '\n== %s\n' "$*"; }
+# The README's first code block in a language.
+sample() { awk -v open="\`\`\`$1" '$0 == open { inside = 1; next } inside && /^```/ { exit } inside' "$checkout/README.md"; }
+# Runs a command, and fails unless its output holds the phrase.
+expect() {
+    "${@:2}" >"$work/log" 2>&1 || true
+    grep -F -- "$1" "$work/log" || { cat "$work/log"; echo "expected: $1"; exit 1; }
+}
+manifest() {
+    printf '[package]\nname = "user"\nedition = "2024"\n\n' >Cargo.toml
+    sample toml | sed "s|^gputest = .*|$1|" >>Cargo.toml
+}
+environment() {
+    python3 -m venv "$work/$1"
+    # shellcheck source=/dev/null
+    source "$work/$1/bin/activate"
+    pip install --quiet "${@:2}"
+}
+
+mkdir -p "$work/user/"{src,tests,kernels,.config} "$work/packages"
+cd "$work/user"
+touch src/lib.rs
+sample rust >tests/scale.rs
+sample cuda >kernels/scale.cu
+read -ra packages <<<"$(grep -o 'nvidia-[a-z-]*==[0-9.]*' "$checkout/README.md" | xargs)"
+environment cuda-13 "${packages[@]}"
+
+step "from a git URL"
+manifest "gputest = { git = \"file://$checkout\", rev = \"$(git -C "$checkout" rev-parse HEAD)\" }"
+expect "9 passed" cargo test
+
+step "from packages"
+cargo package --quiet --manifest-path "$checkout/Cargo.toml" --target-dir "$work/packaging" --no-verify --allow-dirty \
+    -p gputest -p gputest-macros -p gputest-runtime -p gputest-sim
+manifest 'gputest = "*"'
+echo '[patch.crates-io]' >>Cargo.toml
+for name in gputest gputest-macros gputest-runtime gputest-sim; do
+    mkdir "../packages/$name"
+    tar -xzf "$work/packaging/package/$name"-[0-9]*.crate -C "../packages/$name" --strip-components=1
+    echo "$name.path = \"../packages/$name\"" >>Cargo.toml
+done
+expect "9 passed" cargo test
+
+step "with the bounds test wrong"
+sed -i 's/i < n/i <= n/' kernels/scale.cu
+expect "kernels/scale.cu:$(grep -n 'i <= n' kernels/scale.cu | cut -d: -f1)" env GPUTEST_DEVICE=sim cargo test
+sample cuda >kernels/scale.cu
+
+step "from a nextest archive in another folder, in two partitions, with JUnit"
+printf '[profile.ci.junit]\npath = "junit.xml"\n' >.config/nextest.toml
+cargo nextest archive --cargo-quiet --archive-file ../tests.tar.zst
+mkdir ../elsewhere && cp -r Cargo.toml src tests kernels .config ../elsewhere && mv kernels kernels.away
+for partition in "1/2 5" "2/2 4"; do
+    (
+        cd ../elsewhere
+        expect "${partition#* } passed" cargo nextest run --profile ci --archive-file ../tests.tar.zst \
+            --workspace-remap . --partition "count:${partition% *}"
+        expect "tests=\"${partition#* }\"" head -n 2 target/nextest/ci/junit.xml
+    )
+done
+mv kernels.away kernels
+
+step "with NVRTC 12.8"
+environment cuda-12 nvidia-cuda-nvrtc-cu12==12.8.93 nvidia-cuda-runtime-cu12==12.8.90
+expect "9 passed" cargo test
+expect "release 12.8" grep -rhom 1 "release 12.8" target/gputest/ptx
+
+step "beside cudarc for CUDA 12.8"
+cargo add --quiet cudarc@0.19 --no-default-features --features std,driver,cuda-12080
+expect "9 passed" cargo test
+
+step "beside cudarc with dynamic linking"
+cargo add --quiet cudarc@0.19 --no-default-features --features std,driver,cuda-12080,dynamic-linking
+expect "Finished" cargo check --tests

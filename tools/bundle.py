@@ -1,0 +1,86 @@
+"""Packs the tests, the demo and the benchmarks, with the files that they read, for a GPU machine that has no Rust."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+# What is read at run time: kernels, snapshots, records, and the benchmarks' peers.
+DATA = ["Cargo.toml", "cuda-requirements.txt", "kernels", "tests", "benches", "gputest-runtime", "gputest-sim"]
+# It runs the Rust compiler.
+LEFT_OUT = {"compile_fail"}
+GPU_BENCHMARKS = {"device", "overhead", "sanitizer"}
+
+RUN = """#!/bin/sh
+# Usage: ./run [tests|demo|bench]...   By default, the tests and the demo.
+cd "$(dirname "$0")" || exit
+root=$PWD failed=
+export GPUTEST_DEVICE="${GPUTEST_DEVICE:-gpu}" INSTA_WORKSPACE_ROOT="$root" INSTA_UPDATE=no
+export CANDLE_KERNELS_DIR="$root/candle-kernels"
+program() {
+    echo "== $2"
+    (cd "$1" && CARGO_MANIFEST_DIR=$PWD "$root/bin/$2") || failed="$failed $2"
+}
+[ $# -gt 0 ] || set -- tests demo
+for part; do
+    case $part in
+@PARTS@
+    *) echo "unknown part: $part" >&2; exit 2 ;;
+    esac
+done
+[ -z "$failed" ] || { echo "failed:$failed" >&2; exit 1; }
+"""
+
+
+def cargo(*args: str) -> str:
+    environment = os.environ | {"GPUTEST_DEVICE": "gpu"}
+    return subprocess.run(["cargo", *args], cwd=ROOT, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def part_of(artifact: dict[str, Any]) -> str | None:
+    name, kind = artifact["target"]["name"], artifact["target"]["kind"][0]
+    if kind == "bench":
+        return "bench" if name in GPU_BENCHMARKS else None
+    if name == "demo":
+        return "demo"
+    return "tests" if artifact["profile"]["test"] and kind != "proc-macro" and name not in LEFT_OUT else None
+
+
+def main() -> None:
+    metadata = json.loads(cargo("metadata", "--format-version=1"))
+    bundle = Path(metadata["target_directory"]) / "gpu-bundle"
+    shutil.rmtree(bundle, ignore_errors=True)
+    (bundle / "bin").mkdir(parents=True)
+
+    targets = ["--tests", "--example=demo", *(f"--bench={name}" for name in sorted(GPU_BENCHMARKS))]
+    built = cargo("build", "--workspace", "--all-features", "--message-format=json-render-diagnostics", *targets)
+    parts: dict[str, set[str]] = {"tests": set(), "demo": set(), "bench": set()}
+    for artifact in map(json.loads, built.splitlines()):
+        if artifact.get("executable") and (part := part_of(artifact)):
+            name, package = artifact["target"]["name"], Path(artifact["manifest_path"]).parent.relative_to(ROOT)
+            subprocess.run(["strip", "-o", bundle / "bin" / name, artifact["executable"]], check=True)
+            (bundle / package).mkdir(parents=True, exist_ok=True)
+            parts[part].add(shlex.join(["program", str(package), name]))
+
+    for name in DATA:
+        if (ROOT / name).is_dir():
+            shutil.copytree(ROOT / name, bundle / name, dirs_exist_ok=True)
+        else:
+            shutil.copy(ROOT / name, bundle)
+    candle = next(package for package in metadata["packages"] if package["name"] == "candle-kernels")
+    shutil.copytree(Path(candle["manifest_path"]).parent, bundle / "candle-kernels")
+
+    cases = "\n".join(f"    {part}) {'; '.join(sorted(programs))} ;;" for part, programs in parts.items())
+    (bundle / "run").write_text(RUN.replace("@PARTS@", cases))
+    (bundle / "run").chmod(0o755)
+    with tarfile.open(f"{bundle}.tar.gz", "w:gz", compresslevel=6) as archive:
+        archive.add(bundle, bundle.name)
+    print(f"{bundle}.tar.gz: unpack it on a machine with a GPU and a CUDA toolkit, and start gpu-bundle/run")
+
+
+main()
