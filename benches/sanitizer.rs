@@ -70,7 +70,7 @@ fn row(index: usize, faulty: bool) -> [String; 3] {
         return [simulator, "not run".to_owned(), "not run".to_owned()];
     }
     let program = std::env::current_exe().unwrap();
-    let output = |command: &mut Command, mode| {
+    let output = |command: &mut Command, mode: &str| {
         let output = command.args([mode, &index.to_string(), &faulty.to_string()]).output().unwrap();
         (output.status.success(), String::from_utf8_lossy(&output.stdout).into_owned())
     };

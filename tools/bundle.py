@@ -21,7 +21,7 @@ RUN = """#!/bin/sh
 cd "$(dirname "$0")" || exit
 root=$PWD failed=
 export GPUTEST_DEVICE="${GPUTEST_DEVICE:-gpu}" INSTA_WORKSPACE_ROOT="$root" INSTA_UPDATE=no
-export CANDLE_KERNELS_DIR="$root/candle-kernels"
+export GPUTEST_CANDLE_KERNELS="$root/candle-kernels"
 program() {
     echo "== $2"
     (cd "$1" && CARGO_MANIFEST_DIR=$PWD "$root/bin/$2") || failed="$failed $2"
@@ -57,7 +57,7 @@ def main() -> None:
     shutil.rmtree(bundle, ignore_errors=True)
     (bundle / "bin").mkdir(parents=True)
 
-    targets = ["--tests", "--example=demo", *(f"--bench={name}" for name in sorted(GPU_BENCHMARKS))]
+    targets = ["--tests", "--test=third_party", "--example=demo", *(f"--bench={name}" for name in sorted(GPU_BENCHMARKS))]
     built = cargo("build", "--workspace", "--all-features", "--message-format=json-render-diagnostics", *targets)
     parts: dict[str, set[str]] = {"tests": set(), "demo": set(), "bench": set()}
     for artifact in map(json.loads, built.splitlines()):
@@ -73,7 +73,7 @@ def main() -> None:
         else:
             shutil.copy(ROOT / name, bundle)
     candle = next(package for package in metadata["packages"] if package["name"] == "candle-kernels")
-    shutil.copytree(Path(candle["manifest_path"]).parent, bundle / "candle-kernels")
+    shutil.copytree(Path(candle["manifest_path"]).with_name("src"), bundle / "candle-kernels")
 
     cases = "\n".join(f"    {part}) {'; '.join(sorted(programs))} ;;" for part, programs in parts.items())
     (bundle / "run").write_text(RUN.replace("@PARTS@", cases))

@@ -72,7 +72,9 @@ pub(super) fn compile(job: &Job) -> Result<Output> {
     let folders = plan.include_dirs.iter().chain(&toolkit::nvrtc()?.include_dirs);
     let syntax_only = (job.names_only && api.version >= SYNTAX_ONLY_SINCE).then(|| "--fdevice-syntax-only".to_owned());
     let options = plan.options.iter().cloned().chain(folders.map(|folder| format!("-I{}", folder.display())));
-    let options = Strings::new(options.chain(syntax_only))?;
+    // The log is shown only after an error, which warnings about the shims' macros would bury.
+    let quiet = (!plan.options.iter().any(|option| option.contains("error"))).then(|| "-w".to_owned());
+    let options = Strings::new(options.chain(syntax_only).chain(quiet))?;
 
     let files = plan.sources.files.iter().map(|(name, text)| (name.as_str(), text.as_slice()));
     let (header_names, headers): (Vec<_>, Vec<_>) = files.chain(shims::all()).unzip();
