@@ -71,7 +71,7 @@ mod rejects {
         launch!(gpu.compile("kernels/half_arithmetic.cu"), sin_by_series<<<1, 256>>>(&gpu.upload(&x), &mut out));
 
         near_check!(out, Sin.reference(&x, &x), atol = 0.0, rtol = 0.1);
-        assert_rejects(&["ULP"], || near_check!(out, Sin.reference(&x, &x), ulps = Sin.ulps()));
+        assert_rejects(&["ULP"], || near_check!(out, Sin.reference(&x, &x), ulps = 1));
     }
 
     #[gpu_test]

@@ -24,10 +24,9 @@ impl Op {
         a.iter().zip(b).map(|(a, b)| self.of(a.to_f64(), b.to_f64())).collect()
     }
 
-    /// How far the result may be from the correctly rounded one. Those at 1 are built on approximate instructions.
+    /// How far the result may be from the correctly rounded one. Division uses an approximate reciprocal.
     pub fn ulps(self) -> u64 {
-        use Op::*;
-        matches!(self, Div | Sin | Cos | Exp | Exp2 | Log2 | Log | Log10 | Sqrt | Rcp).into()
+        (self == Self::Div).into()
     }
 
     fn of(self, a: f64, b: f64) -> f64 {
