@@ -21,6 +21,12 @@ struct Side {
 
 enum Rule : u64 { ABS_REL, ULPS, FAITHFUL };
 
+// The edge of a tolerance, with room on both sides for rounding. With `need = error - rtol * |r|`, an element surely
+// passes if `need <= passing`, and surely fails if `need - margin * error > failing`.
+template <class Real> struct Edge {
+    Real rtol, passing, margin, failing;
+};
+
 struct Job {
     Side actual, expected;
     u64 inner, outer, batch;
@@ -29,8 +35,11 @@ struct Job {
     double atol, rtol;
     // The NaN that marks an unwritten float of the actual type.
     u64 float_poison;
-    // The tolerance, made tighter and looser by more than the vectorised kernels' rounding.
-    double tight_atol, tight_rtol, loose_atol, loose_rtol;
+    // The rtol, a little smaller, beside which `needed_atol` is measured.
+    double tight_rtol;
+    // For the vectorised kernels, in each precision that they compute in.
+    Edge<double> wide;
+    Edge<float> narrow;
     // A warp takes this many vectors of one line at a time, so that a line makes this many tiles.
     u32 tile_vectors, line_tiles;
 

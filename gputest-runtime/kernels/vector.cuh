@@ -11,10 +11,12 @@ template <class A, class B> struct Choose<false, A, B> { typedef B Type; };
 
 INLINE float larger(float a, float b) { return fmaxf(a, b); }
 INLINE double larger(double a, double b) { return b > a ? b : a; }
+INLINE float smaller(float a, float b) { return fminf(a, b); }
+INLINE double smaller(double a, double b) { return b < a ? b : a; }
+INLINE const Edge<float>& edge_in(const Job& job, float) { return job.narrow; }
+INLINE const Edge<double>& edge_in(const Job& job, double) { return job.wide; }
 INLINE float fma_up(float a, float b, float c) { return __fmaf_ru(a, b, c); }
 INLINE double fma_up(double a, double b, double c) { return __fma_ru(a, b, c); }
-INLINE float fma_down(float a, float b, float c) { return __fmaf_rd(a, b, c); }
-INLINE double fma_down(double a, double b, double c) { return __fma_rd(a, b, c); }
 
 INLINE float reciprocal(float value) {
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
@@ -92,6 +94,8 @@ template <Dtype T> struct Packed {
         return (opposed & (across | ((across & ~HIGH) + slack))) | (~opposed & alike);
     }
 
+    INLINE void load(u64 address) { vector = __ldg((const uint4*)address); }
+
     // `address` is a multiple of SIZE. Nothing is read outside the aligned words that hold the vector.
     INLINE void load_unaligned(u64 address) {
         const u32* from = (const u32*)(address & ~3ull);
@@ -110,63 +114,111 @@ template <Dtype T, bool BY_STEPS> struct Screen {
     typedef typename Vector::Real Real;
 
     Real max_error = 0, max_ratio = 0, max_reference = 0, needed = 0, worst_error = 0;
-    u32 mismatches = 0;
-    // Where the first and the worst mismatch's vectors start, inverted.
-    u64 first = 0, worst = 0;
+    // `first` and `worst` are the tickets of those mismatches' vectors.
+    u32 mismatches = 0, first = ~0u, worst = 0;
 
     // False if the vector is in doubt, and so has not been counted.
-    INLINE bool decide(const Job& job, const Vector& a, const Vector& r, u64 index) {
-        Real tight_atol = job.tight_atol, tight_rtol = job.tight_rtol;
-        Real errors[Vector::LEN], magnitudes[Vector::LEN], needs[Vector::LEN];
-        Real error = 0, ratio = max_ratio, reference = max_reference, need = 0;
-#pragma unroll
-        for (u32 i = 0; i < Vector::LEN; i++) {
-            errors[i] = fabs(a.decode(i) - r.decode(i));
-            magnitudes[i] = fabs(is_float(T) ? r.decode(i) : r.decode(i) - Real(Vector::OFFSET));
-            needs[i] = fma_up(-tight_rtol, magnitudes[i], errors[i]);
-            error = larger(error, errors[i]);
-            reference = larger(reference, magnitudes[i]);
-            ratio = larger(ratio, errors[i] * reciprocal(magnitudes[i] * Real(Vector::LIFT)));
-            if (!BY_STEPS) need = larger(need, needs[i]);
-        }
-        Word wrong[Vector::WORDS], any_wrong = 0, special = 0, special_reference = 0;
+    INLINE bool decide(const Job& job, const Vector& a, const Vector& r, u32 ticket) {
+        Word special = 0, special_reference = 0, wrong[Vector::WORDS], any_wrong = 0;
 #pragma unroll
         for (u32 word = 0; word < Vector::WORDS; word++) {
-            wrong[word] = (a.specials(word) | (BY_STEPS ? a.beyond(r, word, Word(job.steps)) : 0)) & Vector::HIGH;
-            any_wrong |= wrong[word];
             special |= a.specials(word);
             special_reference |= r.specials(word);
+            wrong[word] = a.specials(word) | (BY_STEPS ? a.beyond(r, word, Word(job.steps)) : 0);
+            any_wrong |= wrong[word];
         }
-        if ((special_reference & Vector::HIGH) || (Vector::FULL_RANGE && reference > Real(Vector::LIMIT))) return false;
+        if (special_reference & Vector::HIGH) return false;
 
-        if (any_wrong || (!BY_STEPS && need > tight_atol)) {
-            Real loose_atol = job.loose_atol, loose_rtol = job.loose_rtol, largest = 0;
-            bool doubt = false;
+        const Edge<Real>& edge = edge_in(job, Real());
+        Real errors[Vector::LEN], needs[Vector::LEN];
+        Real error = max_error, ratio = max_ratio, reference = max_reference, need = 0;
 #pragma unroll
-            for (u32 i = 0; i < Vector::LEN; i++) {
-                Word bit = Word(sign_bit(T)) << i % Vector::LANES * Vector::BITS, &lanes = wrong[i / Vector::LANES];
-                bool fails = BY_STEPS ? lanes & bit : fma_down(-loose_rtol, magnitudes[i], errors[i]) > loose_atol;
-                if (fails) lanes |= bit, largest = larger(largest, errors[i]);
-                doubt |= !BY_STEPS && !fails && needs[i] > tight_atol;
-            }
-            if (doubt) return false;
-            if (special & Vector::HIGH) largest = error = ratio = infinity();
-#pragma unroll
-            for (Word lanes : wrong) mismatches += Vector::LANES == 1 ? lanes != 0 : __popc(lanes);
-            if (first == 0) first = ~index;
-            if (largest > worst_error) worst_error = largest, worst = ~index;
+        for (u32 i = 0; i < Vector::LEN; i++) {
+            Real magnitude = fabs(is_float(T) ? r.decode(i) : r.decode(i) - Real(Vector::OFFSET));
+            errors[i] = fabs(a.decode(i) - r.decode(i));
+            needs[i] = fma_up(-edge.rtol, magnitude, errors[i]);
+            error = larger(error, errors[i]);
+            reference = larger(reference, magnitude);
+            ratio = larger(ratio, errors[i] * reciprocal(magnitude * Real(Vector::LIFT)));
+            if (!BY_STEPS) need = i == 0 ? needs[0] : larger(need, needs[i]);
         }
-        max_error = larger(max_error, error);
-        needed = larger(needed, need);
+        if (Vector::FULL_RANGE && reference > Real(Vector::LIMIT)) return false;
+
+        if ((any_wrong & Vector::HIGH) || (!BY_STEPS && need > edge.passing)) {
+            auto is_flagged = [&](u32 i) { return wrong[i / Vector::LANES] >> (i % Vector::LANES * Vector::BITS) & sign_bit(T); };
+            Real largest = worst_error;
+            if constexpr (BY_STEPS) {
+#pragma unroll
+                for (Word lanes : wrong) mismatches += Vector::LANES == 1 ? lanes >> (Vector::BITS - 1) : __popc(lanes & Vector::HIGH);
+                if (error > largest) {
+#pragma unroll
+                    for (u32 i = 0; i < Vector::LEN; i++) if (is_flagged(i)) largest = larger(largest, errors[i]);
+                }
+            } else {
+                // The NaN of e4m3 alone decodes as a number.
+                if (T == E4M3 && (special & Vector::HIGH)) {
+#pragma unroll
+                    for (u32 i = 0; i < Vector::LEN; i++) if (is_flagged(i)) needs[i] = infinity();
+                }
+                // Counting in floats spares the unit that compares, which is the busy one.
+                float count = 0;
+                Real closest = infinity();
+#pragma unroll
+                for (u32 i = 0; i < Vector::LEN; i++) {
+                    if (needs[i] <= edge.passing) continue;
+                    count += 1;
+                    largest = larger(largest, errors[i]);
+                    closest = smaller(closest, needs[i] - edge.margin * errors[i]);
+                }
+                if (closest <= edge.failing) return false;
+                mismatches += u32(count);
+            }
+            if (special & Vector::HIGH) largest = error = ratio = infinity();
+            first = min(first, ticket);
+            if (largest > worst_error) worst_error = largest, worst = ticket;
+        }
+        max_error = error;
         max_ratio = ratio;
         max_reference = reference;
+        if (!BY_STEPS) needed = larger(needed, need);
         return true;
     }
 
-    INLINE Tally tally() const {
+    template <class IndexOf> INLINE Tally tally(IndexOf index_of) const {
         auto unscaled = [](Real value) { return to_bits(value / Vector::SCALE); };
-        return {mismatches, unscaled(worst_error), worst, first, unscaled(max_error), to_bits(max_ratio * Vector::LIFT),
-                unscaled(max_reference), unscaled(max_reference), 0, unscaled(needed)};
+        return {mismatches, unscaled(worst_error), mismatches ? ~index_of(worst) : 0, mismatches ? ~index_of(first) : 0,
+                unscaled(max_error), to_bits(max_ratio * Vector::LIFT), unscaled(max_reference), unscaled(max_reference),
+                0, unscaled(needed)};
+    }
+};
+
+// The most vectors that one lane takes from a tile. A ticket is a tile's number times this, plus the vector's.
+constexpr u32 TURNS = 8;
+
+// A warp's share of one line, as one of its lanes sees it. Vectors are aligned on the actual side.
+template <Dtype T> struct Tile {
+    // The lane's first vector. Each of its others lies 32 vectors on.
+    u64 index, actual, expected;
+    int turns;
+    // A line's first tile also takes the elements before and after the vectors, one to a lane.
+    bool has_edge;
+    u64 edge;
+
+    INLINE Tile(const Job& job, u32 tile) {
+        constexpr u32 SIZE = size_of(T), LEN = 16 / SIZE;
+        u32 lane = threadIdx.x % 32, line = 0, column = tile, outer = job.outer;
+        actual = job.actual.address, expected = job.expected.address;
+        if (tile >= job.line_tiles) {
+            line = tile / job.line_tiles, column = tile % job.line_tiles;
+            actual += line / outer * job.actual.stride + line % outer * job.actual.ld;
+            expected += line / outer * job.expected.stride + line % outer * job.expected.ld;
+        }
+        u32 head = (-actual & 15) / SIZE, tail = (job.inner - head) % LEN;
+        u64 vectors = (job.inner - head) / LEN, start = u64(column) * job.tile_vectors, offset = head + (start + lane) * LEN;
+        index = line * job.inner + offset, actual += offset * SIZE, expected += offset * SIZE;
+        turns = (int(min(i64(vectors - start), i64(job.tile_vectors))) + 31 - int(lane)) >> 5;
+        has_edge = column == 0 && lane < head + tail;
+        edge = line * job.inner + lane + (lane < head ? 0 : vectors * LEN);
     }
 };
 
@@ -190,56 +242,40 @@ template <Dtype T> INLINE bool hides_poison(const Job& job, const Packed<T>& a, 
 
 template <Dtype T, bool BY_STEPS> INLINE void compare_vectors(const Job& job, const Job& shared, const Exit& exit) {
     typedef Packed<T> Vector;
-    // Each lane has this many vectors of each side in flight.
-    constexpr u32 LOADS = 2, WARPS = THREADS / 32;
-    u32 lane = threadIdx.x % 32, outer = job.outer, tiles = job.line_tiles * outer * u32(job.batch);
+    constexpr u32 WARPS = THREADS / 32, TURN_BYTES = 32 * 16;
+    auto index_of = [&](u32 ticket) { return Tile<T>(job, ticket / TURNS).index + ticket % TURNS * 32 * Vector::LEN; };
     Screen<T, BY_STEPS> screen;
     Tally judged = {};
+    u32 tiles = job.line_tiles * u32(job.outer) * u32(job.batch);
 #pragma unroll 1
-    for (u32 tile = blockIdx.x * WARPS + threadIdx.x / 32; tile < tiles; tile += gridDim.x * WARPS) {
-        u32 line = 0, column = tile;
-        u64 a_line = job.actual.address, r_line = job.expected.address;
-        if (tile >= job.line_tiles) {
-            line = tile / job.line_tiles, column = tile % job.line_tiles;
-            a_line += line / outer * job.actual.stride + line % outer * job.actual.ld;
-            r_line += line / outer * job.expected.stride + line % outer * job.expected.ld;
-        }
-        // Vectors are aligned on the actual side. The line's first tile takes the elements before and after them.
-        u32 head = (-a_line & 15) / Vector::SIZE, tail = (job.inner - head) % Vector::LEN;
-        u64 vectors = (job.inner - head) / Vector::LEN, start = u64(column) * job.tile_vectors;
-        u64 offset = head + (start + lane) * Vector::LEN, index = line * job.inner + offset;
-        u64 a_at = a_line + offset * Vector::SIZE, r_at = r_line + offset * Vector::SIZE;
-        if (column == 0 && lane < head + tail) {
-            judge_run<T>(shared, line * job.inner + lane + (lane < head ? 0 : vectors * Vector::LEN), 1, judged);
-        }
-        int left = int(min(i64(vectors - start), i64(job.tile_vectors))) - int(lane);
+    for (u32 number = blockIdx.x * WARPS + threadIdx.x / 32; number < tiles; number += gridDim.x * WARPS) {
+        Tile<T> tile(job, number);
+        if (tile.has_edge) judge_run<T>(shared, tile.edge, 1, judged);
         u32 doubts = 0;
+        // Two vectors of each side are in flight at once. Where only one is left, it is loaded twice.
 #pragma unroll 1
-        for (int step = 0; step < left; step += 32 * LOADS) {
-            Vector a[LOADS], r[LOADS];
-#pragma unroll
-            for (int i = 0; i < LOADS; i++) {
-                // Zeros pass, and set no record.
-                a[i].vector = r[i].vector = {};
-                if (step + 32 * i >= left) continue;
-                u32 bytes = 16 * (step + 32 * i);
-                a[i].vector = __ldg((const uint4*)(a_at + bytes));
-                if (r_at % 16 == 0) r[i].vector = __ldg((const uint4*)(r_at + bytes));
-                else r[i].load_unaligned(r_at + bytes);
+        for (int turn = 0; turn < tile.turns; turn += 2, tile.actual += 2 * TURN_BYTES, tile.expected += 2 * TURN_BYTES) {
+            u32 next = turn + 1 < tile.turns ? TURN_BYTES : 0;
+            Vector a[2], r[2];
+            a[0].load(tile.actual), a[1].load(tile.actual + next);
+            if (tile.expected % 16 == 0) {
+                r[0].load(tile.expected), r[1].load(tile.expected + next);
+            } else {
+                r[0].load_unaligned(tile.expected), r[1].load_unaligned(tile.expected + next);
             }
 #pragma unroll
-            for (int i = 0; i < LOADS; i++) {
-                u32 vector = step + 32 * i;
-                bool is_clear = !hides_poison(job, a[i], r[i], a_at + 16 * vector);
-                if (!(is_clear && screen.decide(job, a[i], r[i], index + vector * Vector::LEN))) doubts |= 1 << vector / 32;
+            for (u32 i = 0; i < 2; i++) {
+                if (i == 1 && next == 0) break;
+                bool is_clear = !hides_poison(job, a[i], r[i], tile.actual + i * TURN_BYTES);
+                if (!(is_clear && screen.decide(job, a[i], r[i], number * TURNS + turn + i))) doubts |= 1 << (turn + i);
             }
         }
         for (; doubts != 0; doubts &= doubts - 1) {
-            judge_run<T>(shared, index + (__ffs(doubts) - 1) * 32 * Vector::LEN, Vector::LEN, judged);
+            judge_run<T>(shared, index_of(number * TURNS + __ffs(doubts) - 1), Vector::LEN, judged);
         }
     }
 
-    Tally tally = screen.tally();
+    Tally tally = screen.tally(index_of);
     tally.merge(judged);
     if (!sum_grid(tally, exit)) return;
     if (tally.mismatches != 0) {
@@ -254,11 +290,14 @@ template <Dtype T, bool BY_STEPS> INLINE void compare_vectors(const Job& job, co
     *exit.result = tally;
 }
 
+// Sixteen elements to a vector need more registers. src/backend/bulk/reduce.rs sizes the grid to match.
+__device__ constexpr u32 blocks_per_sm(Dtype type) { return size_of(type) == 1 ? 3 : 4; }
+
 // `judge_run` takes the job by address, which a kernel's parameter lacks, so each block keeps a copy.
-#define COMPARE(NAME, T, BY_STEPS)                                                       \
-    extern "C" __global__ void __launch_bounds__(THREADS, 4) NAME(Job job, Exit exit) { \
-        __shared__ Job shared;                                                           \
-        if (threadIdx.x == 0) shared = job;                                              \
-        __syncthreads();                                                                 \
-        compare_vectors<T, BY_STEPS>(job, shared, exit);                                 \
+#define COMPARE(NAME, T, BY_STEPS) \
+    extern "C" __global__ void __launch_bounds__(THREADS, blocks_per_sm(T)) NAME(Job job, Exit exit) { \
+        __shared__ Job shared; \
+        if (threadIdx.x == 0) shared = job; \
+        __syncthreads(); \
+        compare_vectors<T, BY_STEPS>(job, shared, exit); \
     }

@@ -52,11 +52,12 @@ pub(super) struct RawJob {
     pub extents: [u64; 3],
     pub rule: u64,
     pub steps: u64,
-    /// Each is an atol and an rtol.
-    pub tolerance: [f64; 2],
+    pub atol: f64,
+    pub rtol: f64,
     pub float_poison: u64,
-    pub tight: [f64; 2],
-    pub loose: [f64; 2],
+    pub tight_rtol: f64,
+    pub wide_edge: [f64; 4],
+    pub narrow_edge: [f32; 4],
     pub tile_vectors: u32,
     pub line_tiles: u32,
 }

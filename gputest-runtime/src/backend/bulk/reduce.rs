@@ -7,17 +7,19 @@ use crate::data::float_poison;
 use crate::element::Dtype;
 use crate::error::Result;
 
-/// As many blocks as the kernels' launch bounds let each multiprocessor hold.
+/// As many blocks as the kernels' launch bounds let each multiprocessor hold. It is one fewer for 8-bit vectors.
 const BLOCKS_PER_SM: usize = 4;
 /// The scratch area holds a tally for each.
 pub(super) const MAX_BLOCKS: usize = 2048;
 /// The 16-byte vectors that a warp loads in one step, and the most that it takes from a line at a time.
 const STEP: usize = 64;
 const TILE: usize = 4 * STEP;
+/// A ticket for each vector of each lane fits 32 bits.
+const MAX_TILES: usize = 1 << 28;
 /// A shorter line, in bytes, would leave most of a warp idle.
 const SHORTEST_LINE: usize = 128;
 
-/// The gap that `tight` and `loose` leave on each side of a tolerance, as a fraction of it.
+/// How much tighter than a tolerance the fast test is, as a fraction of it. It is well above the rounding of an `f32`.
 const MARGIN: f64 = 1.0 / (1 << 20) as f64;
 
 static GENERAL: &str = include_str!("../../../kernels/general.ptx");
@@ -50,46 +52,49 @@ pub(crate) fn compare(
     let mut job = RawJob { expected: (&expected).into(), ..RawJob::over(&actual, extents) };
     job.float_poison = float_poison(dtype).unwrap_or_default();
     match rule {
-        Rule::AbsRel { atol, rtol } => (job.tolerance, job.tight[1]) = ([atol, rtol], rtol * (1.0 - MARGIN)),
+        Rule::AbsRel { atol, rtol } => (job.atol, job.rtol, job.tight_rtol) = (atol, rtol, rtol * (1.0 - MARGIN)),
         Rule::Ulps(steps) => (job.rule, job.steps) = (1, steps),
         Rule::Faithful => job.rule = 2,
     }
 
-    let vectors = extents.inner * dtype.size() / 16;
-    let is_vectorisable = is_alike && !actual.kind.complex && 16 * vectors >= SHORTEST_LINE;
+    let (vectors, lines) = (extents.inner * dtype.size() / 16, extents.outer * extents.batch);
+    let blocks_per_sm = if dtype.size() == 1 { BLOCKS_PER_SM - 1 } else { BLOCKS_PER_SM };
+    // Short tiles spread a small input over the whole device.
+    let warps = runner.multiprocessors() * blocks_per_sm * THREADS / 32;
+    let tile = if vectors * lines >= 4 * TILE * warps { TILE } else { STEP };
+    let tiles = vectors.div_ceil(tile) * lines;
+    let is_vectorisable = is_alike && !actual.kind.complex && 16 * vectors >= SHORTEST_LINE && tiles < MAX_TILES;
     let raw = match vector_kernel(dtype, rule).filter(|_| is_vectorisable) {
         Some(kernel) => {
-            let lines = extents.outer * extents.batch;
-            // Short tiles spread a small input over the whole device.
-            let tile = if vectors * lines >= 8 * TILE * most_blocks(runner) * THREADS / 32 { TILE } else { STEP };
             (job.tile_vectors, job.line_tiles) = (tile as u32, vectors.div_ceil(tile) as u32);
-            [job.tight, job.loose] = margins(dtype, job.tolerance);
-            run(runner, kernel, 32 * vectors.div_ceil(tile) * lines, &job)?
+            job.wide_edge = edge(dtype, job.atol, job.rtol);
+            job.narrow_edge = job.wide_edge.map(|value| value as f32);
+            runner.reduce(kernel, blocks(runner, 32 * tiles, blocks_per_sm), bytemuck::bytes_of(&job))?
         }
-        None => run(runner, Builtin { ptx: GENERAL, name: "compare" }, extents.len(), &job)?,
+        None => general(runner, "compare", extents.len(), &job)?,
     };
     Ok((raw.into(), if raw.mismatches == 0 { raw.needed_atol * (1.0 + MARGIN) } else { f64::INFINITY }))
 }
 
 /// How many of these elements of an output no longer hold their poison, and the first.
 pub(crate) fn written(runner: &dyn Runner, output: &Operands, extents: Extents) -> Result<(usize, Option<usize>)> {
-    let kernel = Builtin { ptx: GENERAL, name: "written" };
-    let tally = Tally::from(run(runner, kernel, extents.len(), &RawJob::over(output, extents))?);
+    let tally = Tally::from(general(runner, "written", extents.len(), &RawJob::over(output, extents))?);
     Ok((tally.mismatches, tally.first))
 }
 
 /// The furthest that any of `len` adjacent real elements lies from zero, in steps of its type.
 pub(crate) fn max_ordinal(runner: &dyn Runner, values: &Operands, len: usize) -> Result<u64> {
-    let (kernel, extents) = (Builtin { ptx: GENERAL, name: "max_ordinal" }, Extents { inner: len, outer: 1, batch: 1 });
-    Ok(run(runner, kernel, (len * values.kind.size()).div_ceil(64), &RawJob::over(values, extents))?.max_reference)
+    let job = RawJob::over(values, Extents { inner: len, outer: 1, batch: 1 });
+    Ok(general(runner, "max_ordinal", (len * values.kind.size()).div_ceil(64), &job)?.max_reference)
 }
 
-fn run(runner: &dyn Runner, kernel: Builtin, threads: usize, job: &RawJob) -> Result<RawTally> {
-    runner.reduce(kernel, threads.div_ceil(THREADS).min(most_blocks(runner)) as u32, bytemuck::bytes_of(job))
+fn general(runner: &dyn Runner, name: &'static str, threads: usize, job: &RawJob) -> Result<RawTally> {
+    runner.reduce(Builtin { ptx: GENERAL, name }, blocks(runner, threads, BLOCKS_PER_SM), bytemuck::bytes_of(job))
 }
 
-fn most_blocks(runner: &dyn Runner) -> usize {
-    (runner.multiprocessors() * BLOCKS_PER_SM).min(MAX_BLOCKS)
+/// No more than the device holds at once. Each thread loops.
+fn blocks(runner: &dyn Runner, threads: usize, per_sm: usize) -> u32 {
+    threads.div_ceil(THREADS).min(runner.multiprocessors() * per_sm).min(MAX_BLOCKS) as u32
 }
 
 /// Joins lines, and then batches, that have no gap between them on either side.
@@ -119,6 +124,7 @@ fn vector_kernel(dtype: Dtype, rule: Rule) -> Option<Builtin> {
     let name = match rule {
         Rule::Ulps(steps) if steps <= dtype.mask() / 2 => "by_steps",
         Rule::Ulps(_) | Rule::Faithful => return None,
+        Rule::AbsRel { rtol: 1e30.., .. } => return None,
         Rule::AbsRel { .. } if dtype.is_float() => "by_error",
         Rule::AbsRel { .. } if dtype.is_unsigned() => "of_unsigned",
         Rule::AbsRel { .. } => "of_signed",
@@ -126,21 +132,19 @@ fn vector_kernel(dtype: Dtype, rule: Rule) -> Option<Builtin> {
     Some(Builtin { ptx, name })
 }
 
-/// An error within the first tolerance surely passes, and one beyond the second surely fails, although the kernel
-/// computes both in the narrowest arithmetic that holds the type.
-fn margins(dtype: Dtype, [atol, rtol]: [f64; 2]) -> [[f64; 2]; 2] {
+/// The `Edge` of `kernels/job.cuh`: its rtol, the need that surely passes, its margin, and the need that surely fails.
+fn edge(dtype: Dtype, atol: f64, rtol: f64) -> [f64; 4] {
     if !dtype.is_float() && rtol == 0.0 {
-        // Differences of integers are exact, and every one is below the cap.
-        return [[atol.floor().min(2f64.powi(8 * dtype.size() as i32)), 0.0]; 2];
+        // Differences of integers are exact, and none reaches the cap.
+        let atol = atol.floor().min(2f64.powi(8 * dtype.size() as i32));
+        return [0.0, atol, 0.0, atol];
     }
     // The kernel reads an e4m3 as an f16 with the same bits, which is 256 times smaller.
     let atol = if dtype == Dtype::E4M3 { atol / 256.0 } else { atol };
     let is_wide = matches!(dtype, Dtype::F64 | Dtype::I32 | Dtype::U32);
-    let (least, most) =
-        if is_wide { (f64::MIN_POSITIVE, f64::MAX) } else { (f32::MIN_POSITIVE.into(), f32::MAX.into()) };
-    // A subnormal would lose its margin when it is rounded. So would the rule's own product, in f64.
+    let (least, most) = if is_wide { (f64::MIN_POSITIVE, f64::MAX) } else { (f32::MIN_POSITIVE.into(), f32::MAX.into()) };
+    // A subnormal would lose its margin when it is rounded, so underflow gets an absolute one.
     let tight = |value: f64| if value < 2.0 * least { 0.0 } else { (value * (1.0 - MARGIN)).min(most) };
-    let loose = |value: f64| if value == 0.0 { 0.0 } else { (value * (1.0 + MARGIN)).max(4.0 * least) };
-    let underflow = if is_wide && rtol > 0.0 { least } else { 0.0 };
-    [[tight(atol), tight(rtol)], [loose(atol.max(underflow)), loose(rtol)]]
+    let underflow = if atol == 0.0 && rtol == 0.0 { 0.0 } else { 4.0 * least };
+    [tight(rtol), tight(atol), 4.0 * MARGIN, tight(atol) + underflow]
 }
