@@ -29,7 +29,7 @@ struct Distance {
 
 INLINE Distance distance(Split a, Split r) {
     double high = a.high - r.high, low = a.low - r.low, sum = high + low;
-    return {fabs(sum), ((high - sum) + low) * sum > 0};
+    return {fabs(sum), ((high - sum) + low) * sum > 0 && fabs(sum) < 0x1p65};
 }
 
 INLINE double modulus(double x, double y) {

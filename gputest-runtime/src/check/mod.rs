@@ -15,6 +15,8 @@ mod rule;
 mod scan;
 mod screen;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod tolerance;
 
 pub(crate) use self::layout::{Extents, Strides};

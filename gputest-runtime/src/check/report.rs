@@ -12,7 +12,7 @@ use super::scan::{Judge, scan};
 use super::{Tally, Tolerance};
 use crate::backend::bulk::{self, Operands};
 use crate::element::{ComparesWith, Dtype};
-use crate::error::{Error, ErrorKind, OrRaise, Result};
+use crate::error::{Error, OrRaise, Result};
 
 /// What [`verify`] found. Its `Display` is a summary; the check macros give the full diagnosis.
 #[derive(Clone, Debug)]
@@ -64,7 +64,8 @@ impl Report {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Mismatch`] if elements are wrong, and [`ErrorKind::InvalidCheck`] if the check is invalid or refused.
+    /// Of the kind `Mismatch` if elements are wrong, `Fault(Undefined)` if the simulator traces the first of them to an
+    /// undefined value, and `InvalidCheck` if the check is invalid or refused.
     pub fn result(&self) -> Result<(), Error> {
         self.error.clone().map_or(Ok(()), Err)
     }
@@ -83,13 +84,7 @@ impl Report {
         let (kind, len, (_, tally)) = (comparison.actual.kind, comparison.len(), comparison.run(tolerance)?);
         let error = match (tally.first, tally.worst) {
             (Some(first), Some((worst, error))) => {
-                let message = format!(
-                    "{} ({}): the first at index {first}, and the worst at index {worst}, by {}",
-                    failure::headline(tally.mismatches, len),
-                    tolerance.describe(kind.dtype, tally.max_reference),
-                    Number(error)
-                );
-                Some(Error::new(ErrorKind::Mismatch, message))
+                Some(failure::summary(&comparison, tolerance, &tally, first, (worst, error)))
             }
             _ => tolerance.cannot_fail(kind, &tally).then(|| failure::refusal(tolerance, kind.dtype, &tally)),
         };

@@ -178,7 +178,8 @@ fn split_float(value: f64) -> (f64, f64) {
 fn distance(a: (f64, f64), r: (f64, f64)) -> (f64, bool) {
     let (high, low) = (a.0 - r.0, a.1 - r.1);
     let sum = high + low;
-    (sum.abs(), ((high - sum) + low) * sum > 0.0)
+    // No two integers lie 2^65 apart.
+    (sum.abs(), ((high - sum) + low) * sum > 0.0 && sum.abs() < (1u128 << 65) as f64)
 }
 
 #[inline]

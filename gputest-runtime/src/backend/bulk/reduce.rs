@@ -142,7 +142,8 @@ fn edge(dtype: Dtype, atol: f64, rtol: f64) -> [f64; 4] {
     // The kernel reads an e4m3 as an f16 with the same bits, which is 256 times smaller.
     let atol = if dtype == Dtype::E4M3 { atol / 256.0 } else { atol };
     let is_wide = matches!(dtype, Dtype::F64 | Dtype::I32 | Dtype::U32);
-    let (least, most) = if is_wide { (f64::MIN_POSITIVE, f64::MAX) } else { (f32::MIN_POSITIVE.into(), f32::MAX.into()) };
+    let (least, most) =
+        if is_wide { (f64::MIN_POSITIVE, f64::MAX) } else { (f32::MIN_POSITIVE.into(), f32::MAX.into()) };
     // A subnormal would lose its margin when it is rounded, so underflow gets an absolute one.
     let tight = |value: f64| if value < 2.0 * least { 0.0 } else { (value * (1.0 - MARGIN)).min(most) };
     let underflow = if atol == 0.0 && rtol == 0.0 { 0.0 } else { 4.0 * least };

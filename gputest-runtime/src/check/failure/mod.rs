@@ -52,7 +52,24 @@ impl Heading<'_> {
     }
 }
 
-pub(super) fn headline(mismatches: usize, len: usize) -> String {
+/// The mismatches in one line, which costs no second pass.
+pub(super) fn summary(
+    comparison: &Comparison,
+    tolerance: &Tolerance,
+    tally: &Tally,
+    first: usize,
+    (worst, error): (usize, f64),
+) -> Error {
+    let message = Message::new(format_args!(
+        "{} ({}): the first at index {first}, and the worst at index {worst}, by {}",
+        headline(tally.mismatches, comparison.len()),
+        tolerance.describe(comparison.actual.kind.dtype, tally.max_reference),
+        Number(error)
+    ));
+    conclude(message, comparison, Some(first))
+}
+
+fn headline(mismatches: usize, len: usize) -> String {
     format!("{mismatches} of {} {} wrong", counted(len, "element"), if mismatches == 1 { "is" } else { "are" })
 }
 
@@ -298,7 +315,8 @@ fn diagnose(
 /// A mismatch, unless the element at `suspect` holds an undefined value that the simulator can trace.
 fn conclude(mut message: Message, comparison: &Comparison, suspect: Option<usize>) -> Error {
     let (mut actual, _) = comparison.readers();
-    match suspect.and_then(|index| actual.run(index, 1).ok()?.origin(0)) {
+    let can_trace = comparison.actual.spans().any(|span| span.backend().info().is_simulator);
+    match suspect.filter(|_| can_trace).and_then(|index| actual.run(index, 1).ok()?.origin(0)) {
         Some(origin) => {
             message.gap().lines(&finding::render(&origin));
             message.into_error(ErrorKind::Fault(FindingKind::Undefined))

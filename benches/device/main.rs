@@ -1,0 +1,132 @@
+//! Comparison and random fill on a GPU, beside a device-to-device copy and PyTorch in the same run.
+//!
+//! Times are medians of wall time, launch and wait included. A rate counts bytes read plus bytes written.
+//! `--no-torch` leaves PyTorch out, as its compiler takes half a minute.
+
+use std::collections::HashMap;
+use std::hint::black_box;
+use std::process::Command;
+use std::time::Instant;
+
+use cudarc::driver::CudaContext;
+use gputest::prelude::*;
+
+const N: usize = 1 << 28;
+/// The inputs repeat a block of this many random values.
+const BLOCK: usize = 1 << 20;
+const SMALL: usize = 1024;
+/// The leading dimension of the strided layouts.
+const LD: usize = 1 << 14;
+
+fn main() {
+    let gpu = Gpu::new();
+    if gpu.is_simulator() {
+        return println!("not run: this benchmark needs a GPU");
+    }
+    println!("{gpu}, 2^28 elements\n\nPer cent of the byte rate of a copy of one side:");
+    println!(
+        "type    copy ms  pass  wrong  unwritten  ulps  ulps wrong  derived  max_abs  strided  misaligned  worst fail/pass"
+    );
+    row::<f64>(&gpu);
+    let (copy, pass, wrong) = row::<f32>(&gpu);
+    row::<f16>(&gpu);
+    row::<bf16>(&gpu);
+    row::<i32>(&gpu);
+    row::<i16>(&gpu);
+    row::<i8>(&gpu);
+    row::<f8e4m3>(&gpu);
+    row::<f8e5m2>(&gpu);
+
+    // Keeping one element's worth of work behind the fill makes the timing wait for it.
+    let fill = median(15, || max_abs(&gpu.random::<f32>(N, -1.0..1.0).slice(..1)));
+    println!("\ngpu.random::<f32>: {:.3} ms, {:.0}% of the copy's rate", 1e3 * fill, 50.0 * copy / fill);
+    let (a, e) = (gpu.random::<f32>(N, 1.0..1.000_001), gpu.random::<f64>(N, 1.0..1.000_001));
+    let mixed = median(5, || near_check!(a, e));
+    println!("f32 against f64: {:.3} ms, {:.0}% of the copy's rate", 1e3 * mixed, 150.0 * copy / mixed);
+    drop((a, e));
+    let values: Vec<f32> = gpu.rng().uniform(SMALL, -10.0..10.0);
+    let (a, e) = (gpu.upload(&values), gpu.upload(&values));
+    let small = median(2001, || near_check!(a, e));
+    println!("{SMALL} f32: {:.1} us", 1e6 * small);
+
+    if std::env::args().all(|arg| arg != "--no-torch") {
+        let torch = torch();
+        println!("\nf32 beside PyTorch:");
+        for (name, ours) in
+            [("assert_close", pass), ("assert_close_failing", wrong), ("compiled", pass), ("assert_close_small", small)]
+        {
+            match torch.get(name) {
+                Some(theirs) => println!(
+                    "{name:<21} {:8.3} ms, gputest {:6.3} ms: {:.2} times as fast",
+                    1e3 * theirs,
+                    1e3 * ours,
+                    theirs / ours
+                ),
+                None => println!("{name:<21} not run"),
+            }
+        }
+    }
+}
+
+/// Prints a type's figures, and gives the seconds of its copy, its passing check and its failing one.
+fn row<T: Element>(gpu: &Gpu) -> (f64, f64, f64) {
+    let (copy, default) = (copy_seconds(N * size_of::<T>()), Tolerance::default_for::<T>());
+    let block: Vec<T> = gpu.rng().uniform(BLOCK, -100..100);
+    // A real kernel's floats are rarely the reference's own bits.
+    let nearly: Vec<T> = block.iter().map(|value| T::round_from(value.to_f64() * (1.0 + 0.45 * T::EPS))).collect();
+    let (e, a) = (gpu.upload(&block.repeat(N / BLOCK)), gpu.upload(&nearly.repeat(N / BLOCK)));
+    let (wrong, unwritten) = (gpu.random::<T>(N, 110..=127), gpu.output::<T>(N));
+    let time = |actual: &Buffer<T>, tolerance: Tolerance, passes: bool| {
+        median(15, || assert_eq!(verify(actual, &e, tolerance).passed(), passes))
+    };
+    let (m, n) = (LD - 16, N / LD);
+    let shifted = gpu.upload(&[&block[..1], &block.repeat(N / BLOCK)].concat());
+    let seconds = [
+        time(&a, default, true),
+        time(&wrong, default, false),
+        time(&unwritten, default, false),
+        time(&a, Tolerance::ulps(1), true),
+        time(&wrong, Tolerance::ulps(1), false),
+        time(&a, Tolerance::derived::<T, T, f32>(64), true),
+        2.0 * median(15, || max_abs(&a)),
+        median(15, || near_check!(a, e, m = m, n = n, ld = LD)) * LD as f64 / m as f64,
+        median(15, || near_check!(a, shifted.slice(1..), m = m + 1, n = n, ld = LD)) * LD as f64 / m as f64,
+    ];
+    print!("{:<7} {:7.3}", T::NAME, 1e3 * copy);
+    for (seconds, width) in seconds.iter().zip([6, 7, 11, 6, 12, 9, 9, 9, 12]) {
+        print!("{:width$.0}", 100.0 * copy / seconds);
+    }
+    println!("{:17.2}", (seconds[1].max(seconds[2]) / seconds[0]).max(seconds[4] / seconds[3]));
+    (copy, seconds[0], seconds[1])
+}
+
+fn copy_seconds(bytes: usize) -> f64 {
+    let stream = CudaContext::new(0).unwrap().new_stream().unwrap();
+    let (from, mut to) = (stream.alloc_zeros::<u8>(bytes).unwrap(), stream.alloc_zeros::<u8>(bytes).unwrap());
+    median(15, || {
+        stream.memcpy_dtod(&from, &mut to).unwrap();
+        stream.synchronize().unwrap();
+    })
+}
+
+fn median<R>(runs: usize, mut work: impl FnMut() -> R) -> f64 {
+    work();
+    let mut time = || {
+        let start = Instant::now();
+        black_box(work());
+        start.elapsed().as_secs_f64()
+    };
+    let mut seconds: Vec<f64> = (0..runs).map(|_| time()).collect();
+    seconds.sort_by(f64::total_cmp);
+    seconds[runs / 2]
+}
+
+/// PyTorch's times, by name. There are none if Python or PyTorch is missing.
+fn torch() -> HashMap<String, f64> {
+    let script = [include_str!("torch_peer.py"), &N.to_string(), &SMALL.to_string()];
+    let Ok(output) = Command::new("python3").arg("-c").args(script).output() else { return HashMap::new() };
+    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    let parse =
+        |line: &str| line.split_once(' ').and_then(|(name, seconds)| Some((name.to_owned(), seconds.parse().ok()?)));
+    String::from_utf8_lossy(&output.stdout).lines().filter_map(parse).collect()
+}

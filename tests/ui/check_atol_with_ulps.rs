@@ -1,0 +1,5 @@
+use gputest::prelude::*;
+
+fn main() {
+    near_check!([1.0f32], [1.0], atol = 1e-3, ulps = 2);
+}
