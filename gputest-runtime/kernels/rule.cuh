@@ -14,9 +14,9 @@ INLINE Split split(Ordinal value) {
     return {value.negative ? -high : high, value.negative ? -low : low};
 }
 
-INLINE Split split(double value) {
+INLINE Split split_rounded(double value) {
     double high = __dmul_rn(trunc(__dmul_rn(value, power_of_two(-32))), power_of_two(32));
-    return {high, __dsub_rn(value, high)};
+    return {high, rint(__dsub_rn(value, high))};
 }
 
 // A distance, rounded once, and whether the true one is greater.
@@ -29,7 +29,7 @@ struct Distance {
 
 INLINE Distance distance(Split a, Split r) {
     double high = a.high - r.high, low = a.low - r.low, sum = high + low;
-    return {fabs(sum), ((high - sum) + low) * sum > 0 && fabs(sum) < 0x1p65};
+    return {fabs(sum), ((high - sum) + low) * sum > 0};
 }
 
 INLINE double modulus(double x, double y) {
@@ -78,10 +78,11 @@ INLINE Tally judge(const Job& job, Dtype type, Dtype reference_type, u32 parts, 
             passed &= allows_step(job, type, ordinal(type, a_bits), r);
         } else {
             Split whole = split(ordinal(type, a_bits));
-            Split target = is_float(reference_type) ? split(r) : split(ordinal(reference_type, r_bits));
+            Split target = is_float(reference_type) ? split_rounded(r) : split(ordinal(reference_type, r_bits));
             error = distance(whole, target);
+            if (job.rule == ULPS) passed = error.within(double(job.steps));
+            if (r != trunc(r) || fabs(r) > 0x1p64) error = {fabs(__dsub_rn(a, r)), false};
             length = error.length;
-            if (job.rule == ULPS) passed = distance(whole, {target.high, rint(target.low)}).within(double(job.steps));
         }
         error.length = part == 0 ? length : modulus(error.length, length);
         reference = part == 0 ? magnitude : modulus(reference, magnitude);

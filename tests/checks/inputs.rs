@@ -24,8 +24,8 @@ fn the_host_and_the_device_share_one_stream<T: Element>(gpu: &Gpu) {
 #[gpu_typed_test(floats, f8e4m3, f8e5m2)]
 fn floats_stay_inside_their_range_after_rounding<T: Element>(gpu: &Gpu) {
     let step = |count: f64| 1.0 + count * T::EPS;
-    assert_eq!(extremes::<T>(&gpu.rng().uniform(500, step(0.0)..step(3.0))), (step(0.0), step(2.0)));
-    assert_eq!(extremes(&gpu.random::<T>(500, step(0.0)..=step(3.0)).to_vec()), (step(0.0), step(3.0)));
+    assert_eq!(extremes::<T>(&gpu.rng().uniform(500, step(0.0)..step(4.0))), (step(0.0), step(3.0)));
+    assert_eq!(extremes(&gpu.random::<T>(500, step(0.0)..=step(4.0)).to_vec()), (step(0.0), step(4.0)));
     let (least, greatest) = extremes::<T>(&gpu.rng().uniform(5000, 0.3..0.7));
     assert!((0.3..0.35).contains(&least) && (0.6..0.7).contains(&greatest));
     let (least, greatest) = extremes::<T>(&gpu.rng().uniform(500, f64::MIN..f64::MAX));

@@ -1,7 +1,7 @@
 //! A check as one call into the runtime.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::Expr;
 use syn::spanned::Spanned;
 
@@ -73,10 +73,12 @@ fn operands(support: &TokenStream, operands: &[Expr]) -> TokenStream {
     }
 }
 
-/// The macro's name and operands, as a string.
-fn text(check: &Check) -> TokenStream {
-    let (name, operands) = (check.kind.name(), check.operands.iter().map(ToTokens::to_token_stream));
-    quote!(::core::concat!(#name, "!(", ::core::stringify!(#(#operands),*), ")"))
+/// The macro's name and operands. Parsing loses their spacing, so they are cut from the source by their length.
+fn text(Check { kind, source, operands, .. }: &Check) -> String {
+    let is_ink = |letter: &char| !letter.is_whitespace();
+    let ink = quote!(#(#operands),*).to_string().chars().filter(is_ink).count();
+    let end = source.char_indices().filter(|(_, letter)| is_ink(letter)).nth(ink).map_or(source.len(), |(end, _)| end);
+    format!("{}!({})", kind.name(), source[..end].split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 fn optional(value: Option<TokenStream>) -> TokenStream {

@@ -8,6 +8,8 @@ use super::Kind;
 
 pub struct Check {
     pub kind: Kind,
+    /// All of the arguments, spaced as they were written.
+    pub source: String,
     /// Actual and expected, or the error of a residual.
     pub operands: Vec<Expr>,
     pub options: Vec<Setting>,
@@ -32,8 +34,9 @@ impl Check {
 }
 
 pub fn check(kind: Kind, tokens: TokenStream) -> Result<Check> {
+    let source = tokens.to_string();
     let parser = |input: ParseStream| {
-        let mut check = Check { kind, operands: Vec::new(), options: Vec::new(), context: None };
+        let mut check = Check { kind, source, operands: Vec::new(), options: Vec::new(), context: None };
         while check.operands.len() < if kind == Kind::Residual { 1 } else { 2 } {
             if input.is_empty() || is_named(input) || input.peek(LitStr) {
                 let span = if input.is_empty() { Span::call_site() } else { input.span() };

@@ -6,6 +6,9 @@ use gputest_sim::float::Rounding;
 
 use crate::element::{Dtype, Kind};
 
+/// 2^32.
+const WORD: f64 = 4_294_967_296.0;
+
 /// How far a finite value may lie from its reference.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Rule {
@@ -51,11 +54,13 @@ impl Rule {
                 errors[part] = (a - r).abs();
                 passed &= self.allows_step(dtype, actual.bits[part], r);
             } else {
-                let whole = dtype.ordinal(actual.bits[part]);
-                let r = if reference.is_float() { split_float(r) } else { split(reference.ordinal(expected.bits[0])) };
-                (errors[part], understated) = distance(split(whole), r);
+                let whole = split(dtype.ordinal(actual.bits[0]));
+                let target =
+                    if reference.is_float() { split_rounded(r) } else { split(reference.ordinal(expected.bits[0])) };
+                let (apart, more) = distance(whole, target);
+                let is_integer = r.fract() == 0.0 && r.abs() <= WORD * WORD;
+                (errors[0], understated) = if is_integer { (apart, more) } else { ((a - r).abs(), false) };
                 if let Self::Ulps(steps) = self {
-                    let (apart, more) = distance(split(whole), (r.0, r.1.round_ties_even()));
                     passed = within(apart, more, steps as f64);
                 }
             }
@@ -167,10 +172,9 @@ fn split(value: i128) -> (f64, f64) {
 }
 
 #[inline]
-fn split_float(value: f64) -> (f64, f64) {
-    const WORD: f64 = 4_294_967_296.0;
+fn split_rounded(value: f64) -> (f64, f64) {
     let high = (value / WORD).trunc() * WORD;
-    (high, value - high)
+    (high, (value - high).round_ties_even())
 }
 
 /// The distance between two split values, rounded once, and whether the true one is greater.
@@ -178,8 +182,7 @@ fn split_float(value: f64) -> (f64, f64) {
 fn distance(a: (f64, f64), r: (f64, f64)) -> (f64, bool) {
     let (high, low) = (a.0 - r.0, a.1 - r.1);
     let sum = high + low;
-    // No two integers lie 2^65 apart.
-    (sum.abs(), ((high - sum) + low) * sum > 0.0 && sum.abs() < (1u128 << 65) as f64)
+    (sum.abs(), ((high - sum) + low) * sum > 0.0)
 }
 
 #[inline]
