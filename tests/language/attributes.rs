@@ -60,6 +60,12 @@ fn panics_otherwise(n: u8) {
 }
 
 #[gpu_test]
+#[should_panic = "on purpose"]
+fn panics_in_the_short_form() {
+    panic!("it fails on purpose");
+}
+
+#[gpu_test]
 #[should_panic]
 #[allow(clippy::should_panic_without_expect, reason = "the form under test")]
 fn panics_with_any_text(_gpu: &Gpu) {

@@ -26,7 +26,7 @@ fn chosen<In: Element, Out: Element>(n: u8, _: &Gpu, m: u8) {
     assert_eq!(case(), format!("chosen::{}_{}::m_{m}_n_{n}", In::NAME, Out::NAME));
 }
 
-#[gpu_typed_test((T, SHIFT, text) = [(f16, -1, "a"), (Complex<f32>, 1 << 2, "b")])]
+#[gpu_typed_test((T, SHIFT, text) = [(f16, -1, "a"), (Complex<f32>, { 1 << 2 }, "b")])]
 fn mixed<T: Numeric, const SHIFT: i32>(text: &str) {
     assert!([(2, -1, "a"), (8, 4, "b")].contains(&(size_of::<T>(), SHIFT, text)));
 }

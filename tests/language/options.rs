@@ -122,7 +122,7 @@ fn min_sm_holds_with_no_argument() {
 
 const KERNELS: &str = "
     __global__ void last_wins(int* out) { *out = threadIdx.x; }
-    __global__ void count(volatile int* out) { for (*out = 0; *out < 10000;) *out = *out + 1; }";
+    __global__ void count(volatile int* out) { for (*out = 0; *out < 300000;) *out = *out + 1; }";
 
 fn simulate(kernel: &str, threads: u32) -> Result<(), ErrorKind> {
     let gpu = Gpu::simulator();

@@ -104,6 +104,6 @@ mod rejects {
 
     #[gpu_test]
     fn a_type_that_the_kernel_lacks(gpu: &Gpu) {
-        assert_rejects(&["scan_blocks"], || drop(scan(gpu, Op::Add, &[f8e4m3::ONE])));
+        assert_rejects(&["scan_blocks", "does not compile"], || drop(scan(gpu, Op::Add, &[f8e4m3::ONE])));
     }
 }

@@ -62,7 +62,10 @@ impl Attrs {
         let attr = self.find("should_panic")?;
         let text = match &attr.meta {
             Meta::NameValue(pair) => Some(pair.value.to_token_stream()),
-            _ => attr.parse_args::<MetaNameValue>().ok().map(|pair| pair.value.to_token_stream()),
+            _ => {
+                let pairs = attr.parse_args_with(Punctuated::<MetaNameValue, Token![,]>::parse_terminated).ok();
+                pairs.and_then(|pairs| Some(pairs.first()?.value.to_token_stream()))
+            }
         };
         Some(text.unwrap_or_else(|| quote!("")))
     }

@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Error, Expr, Path, Token, Type, bracketed, parenthesized, token};
+use syn::{Error, Expr, Path, Stmt, Token, Type, bracketed, parenthesized, token};
 
 use super::function::ungrouped;
 use super::query::Answers;
@@ -44,7 +44,13 @@ impl Value {
         }
         let mut value: Expr = input.parse()?;
         KeepPrecedence.visit_expr_mut(&mut value);
-        let tokens = value.into_token_stream();
+        // Habit puts braces round a const argument, and beside ours they would draw a warning.
+        let tokens = match &value {
+            Expr::Block(braced) if matches!(braced.block.stmts[..], [Stmt::Expr(_, None)]) => {
+                braced.block.stmts[0].to_token_stream()
+            }
+            _ => value.to_token_stream(),
+        };
         Ok(Self { label: label::of_value(tokens.clone()), source: tokens.clone(), tokens, members: Vec::new() })
     }
 }
