@@ -200,10 +200,11 @@ impl Tree<'_> {
         }
         let ignore = ignored.filter(|_| self.function.attrs.find("ignore").is_none()).into_iter();
         let (attrs, runner, text) = (self.function.attrs.on_cases(), &self.runner, name.to_string());
+        // `#[test]` comes last, so that it sees what another crate's attribute adds.
         quote! {
-            #[test]
             #(#[ignore = #ignore])*
             #(#attrs)*
+            #[test]
             fn #name() {
                 #runner(::core::module_path!(), #text, #index, &[#(#issues),*]);
             }
