@@ -6,6 +6,7 @@ mod declare;
 mod device_value;
 mod launch;
 mod root;
+mod written;
 
 use proc_macro::TokenStream;
 

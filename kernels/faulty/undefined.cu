@@ -25,7 +25,7 @@ KERNEL(unset_shared) {
 }
 
 KERNEL(unset_shared_as_index) {
-    __shared__ unsigned char order[128];
+    __shared__ volatile unsigned char order[128];
     int i = threadIdx.x;
     if (!faulty || i > 0) order[127 - i] = 127 - i;
     __syncthreads();

@@ -1,10 +1,11 @@
 //! A launch becomes one call, whose parts are evaluated in the order in which they were written.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::parse::{Kernel, Launch, Name, TemplateArgument};
+use crate::written;
 
 pub fn launch(launch: &Launch, method: &str) -> TokenStream {
     let root = crate::root::path();
@@ -12,10 +13,11 @@ pub fn launch(launch: &Launch, method: &str) -> TokenStream {
     let Launch { module, kernel, grid, block, .. } = launch;
     let (cooperative, name, method) = (kernel.cooperative, name(kernel, &root), format_ident!("{method}"));
     let shared_bytes = launch.shared_bytes.as_ref().map_or(quote!(0), |bytes| quote!(#support::Count::count(#bytes)));
-    let arguments = launch.arguments.iter().map(|argument| {
-        let text = source_text(argument);
-        quote_spanned!(at(argument)=> (#text, (#argument).into_kernel_argument()))
-    });
+    let arguments = launch
+        .arguments
+        .iter()
+        .zip(written::texts(&launch.source, &launch.arguments))
+        .map(|(argument, text)| quote_spanned!(at(argument)=> (#text, (#argument).into_kernel_argument())));
     let import = (!launch.arguments.is_empty()).then(|| quote!(use #support::KernelArgument as _;));
     quote!({
         #import
@@ -35,10 +37,6 @@ pub fn launch(launch: &Launch, method: &str) -> TokenStream {
 /// Errors point at the user's tokens, while lints still know the code for a macro's.
 fn at(tokens: &impl Spanned) -> Span {
     Span::call_site().located_at(tokens.span())
-}
-
-fn source_text(tokens: &impl ToTokens) -> TokenStream {
-    quote!(::core::stringify!(#tokens))
 }
 
 fn name(kernel: &Kernel, root: &TokenStream) -> TokenStream {

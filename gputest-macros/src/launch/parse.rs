@@ -15,6 +15,8 @@ pub struct Launch {
     pub block: Expr,
     pub shared_bytes: Option<Expr>,
     pub arguments: Vec<Expr>,
+    /// The arguments as they were written.
+    pub source: String,
 }
 
 pub struct Kernel {
@@ -69,7 +71,15 @@ impl Parse for Launch {
             return Err(Error::new_spanned(stream, "remove this: a launch uses its `Gpu`'s own stream"));
         }
         let kernel = syn::parse2(tokens[..open].iter().cloned().collect())?;
-        Ok(Self { module, kernel, grid, block, shared_bytes, arguments: expressions(arguments)? })
+        Ok(Self {
+            module,
+            kernel,
+            grid,
+            block,
+            shared_bytes,
+            source: arguments.to_string(),
+            arguments: expressions(arguments)?,
+        })
     }
 }
 

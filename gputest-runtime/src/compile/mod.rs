@@ -32,6 +32,9 @@ pub(crate) const TYPE_PROBE: &str = "__gputest_type";
 const ELEMENT_HEADERS: [(&str, &str); 3] =
     [("__half", "cuda_fp16.h"), ("__nv_bfloat16", "cuda_bf16.h"), ("__nv_fp8", "cuda_fp8.h")];
 
+/// The most of a compiler's log that a message holds.
+const LOG_LINES: usize = 80;
+
 /// The text of each inline source, by the path that it was compiled under, for reports to quote.
 static INLINE: LazyLock<Mutex<HashMap<PathBuf, Arc<[u8]>>>> = LazyLock::new(Mutex::default);
 
@@ -168,7 +171,11 @@ impl Plan {
         } else {
             ""
         };
-        Error::new(ErrorKind::Compile, format!("{what} does not compile:\n\n{}{hint}", log.trim_end()))
+        let mut lines: Vec<_> = log.trim_end().lines().collect();
+        if lines.len() > LOG_LINES {
+            lines.splice(LOG_LINES - 2..lines.len() - 1, ["[…]"]);
+        }
+        Error::new(ErrorKind::Compile, format!("{what} does not compile:\n\n{}{hint}", lines.join("\n")))
     }
 
     /// Whether the files still hold what was read from them. nvcc reads them for itself.

@@ -36,6 +36,8 @@ const SHIMS: &[(&str, &str)] = &[
     ("cstdlib", "#include <stddef.h>\nnamespace std { using ::abs; using ::malloc; using ::free; }\n"),
     ("string.h", BUILT_IN),
     ("cstring", "#include <stddef.h>\nnamespace std { using ::memcpy; using ::memset; }\n"),
+    // The real one declares host functions, and kernels want only this from it.
+    ("cuda.h", "#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n"),
     ("algorithm", include_str!("shims/algorithm")),
     from_libcudacxx!("array"),
     from_libcudacxx!("limits"),
