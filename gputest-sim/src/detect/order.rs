@@ -114,6 +114,7 @@ impl Order {
     }
 
     /// The time to give an access.
+    #[inline(always)]
     pub(super) fn now(&mut self) -> u64 {
         self.used = true;
         self.time

@@ -108,12 +108,45 @@ fn cells(shadow: &mut Shadow, access: &Access<'_>, first: u64, mut visit: impl F
     }
 }
 
+/// The usual case: 32 neighbouring cells, whose last accesses are plainly ordered. Gives whether it was that case.
+#[multiversion::multiversion(targets("x86_64+avx2+fma+f16c+bmi1+bmi2+lzcnt+popcnt"))]
+fn record_run(shadow: &mut Shadow, access: &Access<'_>, first: u64, horizon: Horizon) -> bool {
+    let (start, mut strays) = (access.offsets[0], 0);
+    for (lane, offset) in access.offsets.iter().enumerate() {
+        strays |= offset ^ start.wrapping_add((lane as u32).wrapping_mul(access.size as u32));
+    }
+    let offset = access.base + start as usize;
+    let page = shadow.page(page_of(offset), access.size);
+    let cell = page.first_cell(offset);
+    let Some([writes, near]) = page.get_run(cell).filter(|_| strays == 0 && access.size >> page.shift == 1) else {
+        return false;
+    };
+    let (plain_write, block) = (access.kind == Kind::PLAIN_WRITE, horizon.identity >> BLOCK_SHIFT << BLOCK_SHIFT);
+    let (mut stamps, mut ordered) = ([0; LANES], true);
+    for lane in 0..LANES {
+        let ours = first | (lane as u64) << THREAD_SHIFT;
+        let own = |earlier: u64| (earlier ^ ours) & horizon.identity == 0;
+        let settled = |earlier: u64| {
+            (earlier == 0) | own(earlier) | ((earlier ^ ours) & block == 0) & (earlier < horizon.barrier)
+        };
+        let replaceable = plain_write | (near[lane] == 0) | ((near[lane] ^ ours) & Kind::MASK == 0);
+        ordered &= settled(writes[lane]) & settled(near[lane]) & replaceable;
+        stamps[lane] = ours | if !plain_write & (writes[lane] != 0) & own(writes[lane]) { Kind::ECHO } else { 0 };
+    }
+    if ordered {
+        page.set_run(cell, &stamps, plain_write);
+    }
+    ordered
+}
+
 impl<'a> Tracker<'a> {
     /// `grid` is the layout for global memory, and `None` for shared memory.
+    #[inline(always)]
     pub fn new(order: &'a mut Order, grid: Option<Layout>, conflicts: &'a mut Vec<Conflict>) -> Self {
-        Self { order, layout: grid.unwrap_or(Layout::new(1)), conflicts, global: grid.is_some() }
+        Self { order, layout: grid.unwrap_or(Layout::SHARED), conflicts, global: grid.is_some() }
     }
 
+    #[inline(always)]
     fn stamp(&mut self, access: &Access<'_>) -> u64 {
         let time = self.order.now();
         self.layout.stamp(access.kind, access.site, access.warp, self.order.block, time)
@@ -126,6 +159,9 @@ impl<'a> Tracker<'a> {
 
     pub fn record(&mut self, shadow: &mut Shadow, access: &Access<'_>) {
         let (first, horizon) = (self.stamp(access), self.horizon(access.warp));
+        if access.lanes == !0 && record_run(shadow, access, first, horizon) {
+            return;
+        }
         if access.kind == Kind::PLAIN_WRITE {
             cells(
                 shadow,

@@ -96,8 +96,8 @@ pub(crate) struct Reporter<'a> {
     kernel: &'a str,
     shape: Shape,
     sites: Vec<SiteEntry>,
-    /// The sites of the kernel's own operations, which are most.
-    outermost: Vec<SiteId>,
+    /// The sites of the kernel's own operations, which are most, each with its bytes.
+    outermost: Vec<(SiteId, u32)>,
     inner: HashMap<(Trace, usize), SiteId>,
     subjects: Vec<Subject>,
     pub sources: &'a mut Sources,
@@ -119,7 +119,7 @@ impl<'a> Reporter<'a> {
             kernel: launch.kernel,
             shape: Shape { grid: launch.grid, block: launch.block },
             sites: Vec::new(),
-            outermost: vec![SiteId::UNKNOWN; executable.ops.len()],
+            outermost: vec![(SiteId::UNKNOWN, 0); executable.ops.len()],
             inner: HashMap::default(),
             subjects: vec![Subject::default()],
             sources,
@@ -129,10 +129,22 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    #[inline]
+    /// `bytes` is what each lane accesses there, or zero if the caller does not know.
+    #[inline(always)]
     pub fn site(&mut self, trace: Trace, pc: usize, bytes: usize) -> SiteId {
-        let id =
-            if trace == Trace::UNKNOWN { &mut self.outermost[pc] } else { self.inner.entry((trace, pc)).or_default() };
+        match self.outermost[pc] {
+            (site, known) if trace == Trace::UNKNOWN && known == bytes as u32 && bytes != 0 => site,
+            _ => self.intern(trace, pc, bytes),
+        }
+    }
+
+    fn intern(&mut self, trace: Trace, pc: usize, bytes: usize) -> SiteId {
+        let id = if trace == Trace::UNKNOWN {
+            self.outermost[pc].1 = bytes as u32;
+            &mut self.outermost[pc].0
+        } else {
+            self.inner.entry((trace, pc)).or_default()
+        };
         if *id == SiteId::UNKNOWN {
             self.sites.push(SiteEntry { trace, pc, bytes });
             *id = SiteId(self.sites.len() as u32);

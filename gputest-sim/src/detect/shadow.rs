@@ -2,6 +2,8 @@
 //!
 //! That is 23 bytes. With the tables below, a page of 1 KiB that is accessed by words takes less than 6 KiB.
 
+use crate::lanes::LANES;
+
 const PAGE_BITS: u32 = 10;
 const PAGE_BYTES: usize = 1 << PAGE_BITS;
 const TABLE_PAGES: usize = 16;
@@ -29,7 +31,7 @@ fn refine<T: Copy>(cells: &mut Vec<T>, steps: u32) {
 }
 
 #[inline(always)]
-fn set<T: Copy + Default>(cells: &mut Vec<T>, shift: u32, cell: usize, value: T) {
+fn filled<T: Copy + Default>(cells: &mut Vec<T>, shift: u32) -> &mut [T] {
     #[cold]
     fn allocate<T: Copy + Default>(cells: &mut Vec<T>, shift: u32) {
         *cells = vec![T::default(); PAGE_BYTES >> shift];
@@ -37,7 +39,7 @@ fn set<T: Copy + Default>(cells: &mut Vec<T>, shift: u32, cell: usize, value: T)
     if cells.is_empty() {
         allocate(cells, shift);
     }
-    cells[cell] = value;
+    cells
 }
 
 impl Page {
@@ -54,18 +56,37 @@ impl Page {
 
     #[inline(always)]
     pub fn set_write(&mut self, cell: usize, stamp: u64) {
-        set(&mut self.writes, self.shift, cell, stamp);
+        filled(&mut self.writes, self.shift)[cell] = stamp;
     }
 
     #[inline(always)]
     pub fn set_near(&mut self, cell: usize, stamp: u64) {
-        set(&mut self.near, self.shift, cell, stamp);
+        filled(&mut self.near, self.shift)[cell] = stamp;
     }
 
     #[inline(always)]
     pub fn set_far(&mut self, cell: usize, stamp: u64) {
         let [bytes @ .., _] = stamp.to_le_bytes();
-        set(&mut self.far, self.shift, cell, bytes);
+        filled(&mut self.far, self.shift)[cell] = bytes;
+    }
+
+    /// The writes and the latest other accesses in a warp's worth of cells. `None` unless there is nothing else there.
+    #[inline(always)]
+    pub fn get_run(&self, cell: usize) -> Option<[&[u64; LANES]; 2]> {
+        fn run(cells: &[u64], cell: usize) -> &[u64; LANES] {
+            cells.get(cell..).and_then(<[u64]>::first_chunk).unwrap_or(&[0; LANES])
+        }
+        let simple = self.far.get(cell..cell + LANES).is_none_or(|far| far.as_flattened() == [0; 7 * LANES]);
+        (simple && cell + LANES <= PAGE_BYTES >> self.shift).then(|| [run(&self.writes, cell), run(&self.near, cell)])
+    }
+
+    #[inline(always)]
+    pub fn set_run(&mut self, cell: usize, stamps: &[u64; LANES], plain_write: bool) {
+        let cells = if plain_write { &mut self.writes } else { &mut self.near };
+        filled(cells, self.shift)[cell..cell + LANES].copy_from_slice(stamps);
+        if let Some(near) = self.near.get_mut(cell..cell + LANES).filter(|_| plain_write) {
+            near.fill(0);
+        }
     }
 }
 

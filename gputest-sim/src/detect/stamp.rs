@@ -17,6 +17,7 @@ const LAST_SITE: u32 = (1 << (THREAD_SHIFT - SITE_SHIFT)) - 1;
 pub(crate) struct Kind(u8);
 
 impl Kind {
+    pub(super) const MASK: u64 = 7;
     const WRITES: u8 = 1;
     const STRENGTH: u8 = 6;
     const VOLATILE: u8 = 2;
@@ -27,6 +28,7 @@ impl Kind {
     pub const PLAIN_READ: Self = Self(0);
     pub const PLAIN_WRITE: Self = Self(Self::WRITES);
 
+    #[inline(always)]
     pub fn new(strength: Strength, writes: bool) -> Self {
         Self(
             u8::from(writes)
@@ -41,7 +43,7 @@ impl Kind {
 
     #[inline(always)]
     pub(super) fn of(stamp: u64) -> Self {
-        Self(stamp as u8 & 7)
+        Self((stamp & Self::MASK) as u8)
     }
 
     pub fn writes(self) -> bool {
@@ -74,6 +76,8 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    pub(super) const SHARED: Self = Self { time_shift: BLOCK_SHIFT };
+
     pub fn new(blocks: u64) -> Self {
         Self { time_shift: BLOCK_SHIFT + blocks.next_power_of_two().ilog2() }
     }
@@ -83,16 +87,19 @@ impl Layout {
     }
 
     /// The least stamp of that time.
+    #[inline(always)]
     pub(super) fn at(self, time: u64) -> u64 {
         time << self.time_shift
     }
 
     /// The bits of the thread and the block.
+    #[inline(always)]
     pub(super) fn identity(self) -> u64 {
         (1 << self.time_shift) - (1 << THREAD_SHIFT)
     }
 
     /// The stamp of a warp's first lane.
+    #[inline(always)]
     pub(super) fn stamp(self, kind: Kind, site: SiteId, warp: usize, block: u32, time: u64) -> u64 {
         let identity = (u64::from(block) << BLOCK_SHIFT | (warp as u64) << WARP_SHIFT) & self.identity();
         self.at(time) | identity | u64::from(site.0.min(LAST_SITE)) << SITE_SHIFT | u64::from(kind.0)

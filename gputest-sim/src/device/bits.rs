@@ -3,7 +3,11 @@
 use std::ops::Range;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Bits(Vec<u64>);
+pub(crate) struct Bits {
+    words: Vec<u64>,
+    /// A number of leading words that are known to be full.
+    full: usize,
+}
 
 /// The words that `range` covers, each with the mask of its bits in the range.
 fn words(range: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
@@ -18,36 +22,48 @@ fn words(range: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
 impl Bits {
     /// All clear.
     pub fn new(len: usize) -> Self {
-        Self(vec![0; len.div_ceil(64)])
+        Self { words: vec![0; len.div_ceil(64)], full: 0 }
     }
 
     #[inline]
     pub fn fill(&mut self, range: Range<usize>, value: bool) {
+        if !value {
+            self.full = self.full.min(range.start / 64);
+        }
         for (word, mask) in words(range) {
-            self.0[word] = if value { self.0[word] | mask } else { self.0[word] & !mask };
+            self.words[word] = if value { self.words[word] | mask } else { self.words[word] & !mask };
         }
     }
 
     #[inline]
     pub fn all(&self, range: Range<usize>) -> bool {
-        words(range).all(|(word, mask)| self.0[word] & mask == mask)
+        words(range).all(|(word, mask)| self.words[word] & mask == mask)
+    }
+
+    /// Whether the first `len` bits lie in full words. This takes constant time, over many calls.
+    #[inline(always)]
+    pub fn starts_full(&mut self, len: usize) -> bool {
+        while self.full * 64 < len && self.words[self.full] == !0 {
+            self.full += 1;
+        }
+        self.full * 64 >= len
     }
 
     /// The clear bits among `len` that do not cross a multiple of 64, as a mask.
     #[inline]
     pub fn holes(&self, start: usize, len: usize) -> u32 {
-        (!self.0[start / 64] >> (start % 64) & ((1 << len) - 1)) as u32
+        (!self.words[start / 64] >> (start % 64) & ((1 << len) - 1)) as u32
     }
 
     /// Sets the bits of a mask, which do not cross a multiple of 64.
     #[inline]
     pub fn set(&mut self, start: usize, mask: u32) {
-        self.0[start / 64] |= u64::from(mask) << (start % 64);
+        self.words[start / 64] |= u64::from(mask) << (start % 64);
     }
 
     fn find(&self, range: Range<usize>, value: bool) -> Option<usize> {
         words(range).find_map(|(word, mask)| {
-            let hits = (if value { self.0[word] } else { !self.0[word] }) & mask;
+            let hits = (if value { self.words[word] } else { !self.words[word] }) & mask;
             (hits != 0).then(|| word * 64 + hits.trailing_zeros() as usize)
         })
     }

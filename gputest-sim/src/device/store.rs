@@ -23,7 +23,8 @@ pub(crate) struct Store {
 impl Store {
     /// Undefined zeros. `None` if the host has no room.
     pub fn new(len: usize) -> Option<Self> {
-        let words = bytemuck::try_zeroed_vec(len.div_ceil(8)).ok()?;
+        // The padding lets a vector load start at the last word.
+        let words = bytemuck::try_zeroed_vec(len.div_ceil(8) + 4).ok()?;
         Some(Self { words, len, defined: Bits::new(len), ..Self::default() })
     }
 

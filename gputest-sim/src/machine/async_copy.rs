@@ -4,7 +4,7 @@ use super::Run;
 use super::pointers::{Area, Part, Pointers};
 use super::registers::lanes_where;
 use super::step::Step;
-use super::transfer::{Pieces, load_from, store_to};
+use super::transfer::Pieces;
 use crate::code::{Address, AsyncCopy, MbarrierKind, Reg};
 use crate::detect::{Kind, Taint};
 use crate::lanes::{LANES, each};
@@ -86,7 +86,8 @@ impl Step<'_, '_> {
     fn land_and_write(&mut self, mut copies: &[Pending]) {
         while let Some(first) = copies.first() {
             let offsets = [first.offset as u32; LANES];
-            let mut part = Part { area: Area::Shared(first.array), lanes: 0, base: 0, offsets, span: first.offset..0 };
+            let mut part =
+                Part { area: Area::Shared(first.array), lanes: 0, base: 0, offsets, span: first.offset..0, start: 0 };
             while let [copy, rest @ ..] = copies
                 && (copy.pc, copy.array) == (first.pc, first.array)
                 && part.lanes >> copy.lane & 1 == 0
@@ -96,7 +97,7 @@ impl Step<'_, '_> {
                 part.span = part.span.start.min(copy.offset)..part.span.end.max(copy.offset + copy.size);
                 copies = rest;
             }
-            self.watch(&part, first.size, Kind::PLAIN_WRITE, !0, false);
+            self.watch_rarely(&part, first.size, Kind::PLAIN_WRITE, !0, false);
         }
     }
 
@@ -113,7 +114,7 @@ impl Step<'_, '_> {
     /// Writes the scratch rows to shared memory, as copies in flight.
     fn send(&mut self, to: &Pointers, size: usize, bulk: bool) {
         let (scratch, mut written) = (self.grid.scratch(), to.clone());
-        store_to(self, &mut written, Pieces::words(&scratch[..size / 4]));
+        self.store_to(&mut written, Pieces::words(&scratch[..size / 4]));
         for lane in each(to.lanes & !written.faulted) {
             let (array, offset) = crate::address::window(to.address(lane));
             let (offset, defined) = (offset as usize, &mut self.block.shared[array].store.defined);
@@ -138,11 +139,11 @@ impl Step<'_, '_> {
         let from = self.pointers(from);
         self.lanes = all;
         let whole = lanes_where(|lane| filled[lane] as usize == size);
-        load_from(self, &mut Pointers { lanes: from.lanes & whole, ..from.clone() }, Pieces::words(rows));
+        self.load_from(&mut Pointers { lanes: from.lanes & whole, ..from.clone() }, Pieces::words(rows));
         for lane in each(from.lanes & !whole) {
             for byte in 0..filled[lane] as usize {
                 let mut pointer = from.derive(1 << lane, |lane| (lane, byte as i64));
-                load_from(self, &mut pointer, Pieces { rows: &scratch[4..5], size: 1, signed: false });
+                self.load_from(&mut pointer, Pieces { rows: &scratch[4..5], size: 1, signed: false });
                 let (row, loaded) = (rows[byte / 4].row(0), scratch[4].row(0));
                 let (old, new) = (self.taint(row, lane), self.taint(loaded, lane));
                 let registers = &mut self.warp.registers;
@@ -174,11 +175,11 @@ impl Step<'_, '_> {
             let first = self.block.copies[self.warp.index].pending.len();
             for offset in (0..i64::from(size)).step_by(16) {
                 let [mut to, mut from] = [&to, &from].map(|pointers| pointers.derive(1 << lane, |lane| (lane, offset)));
-                load_from(self, &mut from, Pieces::words(&scratch[..4]));
+                self.load_from(&mut from, Pieces::words(&scratch[..4]));
                 if barrier.is_some() {
                     self.send(&to, 16, true);
                 } else {
-                    store_to(self, &mut to, Pieces::words(&scratch[..4]));
+                    self.store_to(&mut to, Pieces::words(&scratch[..4]));
                 }
             }
             self.grid.steps += u64::from(size / 16);

@@ -30,10 +30,10 @@ impl Step<'_, '_> {
             let semantics = atomic.semantics;
             // The CUDA guide's last-block reduction reads the others' results with no fence after drawing its ticket.
             let tickets = if observes && matches!(atomic.update, Update::Count(_)) { all & !unchanged } else { 0 };
-            self.watch(&part, size, Kind::new(semantics.strength, true), unchanged, observes);
+            self.watch_rarely(&part, size, Kind::new(semantics.strength, true), unchanged, observes);
             for (lanes, acquire) in [(tickets, true), (all & !tickets, semantics.acquire)] {
                 part.lanes = lanes;
-                self.synchronise(&pointers, &part, Semantics { acquire, ..semantics }, observes || acquire, true);
+                self.synchronise(&part, Semantics { acquire, ..semantics }, observes || acquire, true);
             }
             part.lanes = unchanged;
             if observes && unchanged != 0 {

@@ -86,12 +86,13 @@ impl Block {
         let warp = &mut self.warps[index];
         let Some(first) = warp.groups.first() else {
             // Its exit may be what the others were waiting for.
-            return (0..16).for_each(|id| self.try_to_open(grid, id));
+            return each(self.state.barriers_in_use).for_each(|id| self.try_to_open(grid, id));
         };
         let State::AtBarrier { id, counted: false } = first.state else { return };
         if warp.groups.iter().any(|group| group.state != first.state) {
             return;
         }
+        self.state.barriers_in_use |= 1 << id;
         let arrivals = &mut self.state.barriers[id];
         arrivals.count += 1;
         if warp.groups.iter().any(|group| instruction(grid, group.pc).waits) {
@@ -106,14 +107,13 @@ impl Block {
 
     fn try_to_open(&mut self, grid: &Grid<'_>, id: usize) {
         let state = &mut self.state;
-        if state.barriers[id].count == 0 {
-            return;
-        }
+
         let live = self.warps.iter().filter(|warp| warp.live != 0).count();
         if state.barriers[id].count < state.barriers[id].needed.unwrap_or(live) {
             return;
         }
         let arrivals = std::mem::take(&mut state.barriers[id]);
+        state.barriers_in_use &= !(1 << id);
         let everyone = if arrivals.needed.is_some() { self.warps.len() } else { live };
         if arrivals.waiting.count_ones() as usize == everyone {
             state.order.block_barrier();

@@ -12,7 +12,7 @@ use crate::code::Input;
 use crate::detect::{Key, Order, ReadLog, Shadow, SiteId, Thread};
 use crate::device::Store;
 use crate::error::{Error, ErrorKind};
-use crate::lanes::LANES;
+use crate::lanes::{LANES, each};
 use crate::{FindingKind, Site};
 
 /// Steps after which a block lets others run.
@@ -34,6 +34,8 @@ pub(super) struct BlockState {
     pub shared: Vec<SharedArray>,
     pub order: Order,
     pub barriers: [Arrivals; 16],
+    /// The mask of the barriers that some warp has come to.
+    pub barriers_in_use: u32,
     /// By address.
     pub mbarriers: HashMap<u32, Phase>,
     /// For each warp.
@@ -73,6 +75,7 @@ impl Block {
             shared,
             order: Order::default(),
             barriers: Default::default(),
+            barriers_in_use: 0,
             mbarriers: HashMap::default(),
             copies: warps.iter().map(|_| Copies::default()).collect(),
             watched_global: false,
@@ -94,7 +97,7 @@ impl Block {
             array.shadow.clear();
             array.log.clear();
         }
-        state.barriers = Default::default();
+        each(std::mem::take(&mut state.barriers_in_use)).for_each(|id| state.barriers[id] = Arrivals::default());
         self.random = mix(!grid.launch.seed, index.into());
         for (row, &input) in grid.executable.inputs.iter().enumerate() {
             if matches!(input, Input::BlockIndex(_) | Input::Multiprocessor) {
@@ -105,7 +108,7 @@ impl Block {
         self.warps.iter_mut().for_each(|warp| warp.start(grid));
     }
 
-    pub fn take_turn(&mut self, grid: &mut Grid<'_>, deadline: u64) -> Run<Turn> {
+    pub fn take_turn(&mut self, grid: &mut Grid<'_>) -> Run<Turn> {
         (self.state.watched_global, self.state.waits_for_global) = (false, false);
         let (until, count) = (grid.steps + TURN_STEPS, self.warps.len() as u32);
         loop {
@@ -117,7 +120,7 @@ impl Block {
                     ran = true;
                     self.warps[warp].run(grid, &mut self.state)?;
                     self.pass_barriers(grid, warp);
-                    if grid.steps > deadline && self.warps.iter().any(|warp| warp.live != 0) {
+                    if grid.steps > grid.deadline && self.warps.iter().any(|warp| warp.live != 0) {
                         return Err(self.report_budget(grid));
                     }
                 }

@@ -2,7 +2,7 @@
 
 use super::pointers::Pointers;
 use super::step::Step;
-use super::transfer::{Pieces, load_from, store_to};
+use super::transfer::Pieces;
 use super::warp::State;
 use crate::FindingKind;
 use crate::code::{Matrix, MatrixKind, Reg};
@@ -50,14 +50,14 @@ impl Port<'_, '_, '_> {
 
     fn load_at(&mut self, mut pointers: Pointers, size: usize) -> Fragment {
         let scratch = self.step.grid.scratch();
-        load_from(self.step, &mut pointers, Pieces { rows: &scratch[..1], size, signed: false });
+        self.step.load_from(&mut pointers, Pieces { rows: &scratch[..1], size, signed: false });
         self.read(scratch[0])
     }
 
     fn store_at(&mut self, mut pointers: Pointers, size: usize, value: &Fragment) {
         let scratch = self.step.grid.scratch();
         self.write(scratch[0], value);
-        store_to(self.step, &mut pointers, Pieces { rows: &scratch[..1], size, signed: false });
+        self.step.store_to(&mut pointers, Pieces { rows: &scratch[..1], size, signed: false });
     }
 
     fn align(&mut self, lanes: u32, offset: i64, bytes: u64, writes: bool) {

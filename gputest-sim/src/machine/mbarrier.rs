@@ -69,7 +69,7 @@ impl Step<'_, '_> {
             };
             let strength =
                 if matches!(kind, MbarrierKind::Init) { Strength::Weak } else { Strength::Atomic(Scope::Block) };
-            self.watch(&part, 8, Kind::new(strength, !tests), !0, tests);
+            self.watch_rarely(&part, 8, Kind::new(strength, !tests), !0, tests);
             while let Some(lane) = each(left).next() {
                 let address = pointers.low[lane];
                 let lanes = left & lanes_where(|other| pointers.low[other] == address);

@@ -16,11 +16,13 @@ mod mbarrier;
 mod pointers;
 mod registers;
 mod schedule;
+mod simd;
 mod step;
 mod system;
 mod transfer;
 mod undefined;
 mod warp;
+mod watch;
 
 use foldhash::HashMap;
 
@@ -34,6 +36,9 @@ use global::GlobalMemory;
 
 /// Rows after the inputs, through which an instruction passes what it moves from memory to memory.
 const SCRATCH_ROWS: usize = 8;
+
+/// Steps after which a group of lanes yields at its next backward branch or call.
+const SLICE_STEPS: u64 = 1 << 16;
 
 /// Why a launch ends early.
 enum Halt {
@@ -62,6 +67,8 @@ struct Grid<'a> {
     frame_objects: HashMap<(usize, usize), Object>,
     printed: String,
     steps: u64,
+    /// The count of steps at which the budget runs out.
+    deadline: u64,
     /// Nanoseconds that threads have slept, which the clock counts as steps.
     slept: u64,
 }
@@ -135,6 +142,7 @@ pub(crate) fn run(loaded: &Loaded, launch: &Launch<'_>, heap: &mut Heap, sources
         frame_objects: HashMap::default(),
         printed: String::new(),
         steps: 0,
+        deadline: launch.max_steps,
         slept: 0,
     };
     match schedule::run(&mut grid) {
@@ -144,6 +152,11 @@ pub(crate) fn run(loaded: &Loaded, launch: &Launch<'_>, heap: &mut Heap, sources
 }
 
 impl Grid<'_> {
+    /// The count of steps after which a group that starts now should yield.
+    fn end_of_slice(&self) -> u64 {
+        self.deadline.min(self.steps + SLICE_STEPS)
+    }
+
     fn scratch(&self) -> [Reg; SCRATCH_ROWS] {
         std::array::from_fn(|row| Reg::input(self.executable.inputs.len() + row))
     }

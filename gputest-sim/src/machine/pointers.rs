@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::registers::{blend, lanes_where, row_of};
+use super::simd::{self, Extent};
 use super::step::Step;
 use crate::code::Address;
 use crate::detect::{Key, Object};
@@ -42,12 +43,22 @@ pub(super) struct Part {
     pub offsets: Row,
     /// Covers the bytes of every lane.
     pub span: Range<usize>,
+    /// The generic address of the area's first byte.
+    pub start: u64,
 }
 
 impl Part {
     #[inline(always)]
     pub fn offset(&self, lane: usize) -> usize {
         self.base + self.offsets[lane] as usize
+    }
+
+    /// Whether each of the 32 lanes has the `size` bytes after those of the lane before.
+    #[inline(always)]
+    pub fn is_contiguous(&self, size: usize) -> bool {
+        let strays =
+            |lane: usize| self.offsets[lane] ^ self.offsets[0].wrapping_add((lane as u32).wrapping_mul(size as u32));
+        self.span.len() == LANES * size && row_of(strays) == [0; LANES]
     }
 }
 
@@ -84,7 +95,6 @@ impl Pointers {
 }
 
 impl Step<'_, '_> {
-    #[inline(always)]
     pub fn pointers(&mut self, operand: &Address) -> Pointers {
         let mut faulted = self.require(operand.low, "an address");
         let (space, base) = (operand.space, self.get(operand.low));
@@ -127,8 +137,35 @@ impl Step<'_, '_> {
         (offset + size <= bytes.end && offset & (size - 1) == 0).then_some((area, offset, bytes))
     }
 
-    /// Takes the first lane that is left, and all that point into the same thing. `size` is a power of two.
+    /// The usual case, in which all the running lanes make one part.
     #[inline(always)]
+    pub fn only_part(&mut self, operand: &Address, size: usize, writes: bool) -> Option<Part> {
+        let (lanes, first, space) = (self.lanes, self.first_lane(), operand.space);
+        let active = |row: &Row| if lanes == !0 { *row } else { blend(lanes, row, &[row[first]; LANES]) };
+        if self.undefined(operand.low) != 0 {
+            return None;
+        }
+        let low = active(self.get(operand.low));
+        let Extent { min, max, any } = simd::extent(&low);
+        let address = if space == Space::Shared {
+            address::tag(address::SHARED) | u64::from(min.wrapping_add(operand.offset as u32))
+        } else {
+            let high = active(self.get(operand.high));
+            if self.undefined(operand.high) != 0 || high != [high[0]; LANES] {
+                return None;
+            }
+            let tag = if space == Space::Local { address::tag(address::LOCAL) } else { 0 };
+            (tag | u64::from(high[0]) << 32 | u64::from(min)).wrapping_add_signed(operand.offset)
+        };
+        let (area, offset, bytes) = self.locate(address, space, size, writes)?;
+        let span = offset..offset + (max - min) as usize + size;
+        (span.end <= bytes.end && any as usize & (size - 1) == 0).then(|| {
+            let offsets = row_of(|lane| low[lane].wrapping_sub(min));
+            Part { area, lanes, base: offset, offsets, span, start: address - offset as u64 }
+        })
+    }
+
+    /// Takes the first lane that is left, and all that point into the same thing. `size` is a power of two.
     pub fn next_part(&mut self, pointers: &mut Pointers, size: usize, writes: bool) -> Option<Part> {
         while pointers.lanes != 0 {
             let first = pointers.lanes.trailing_zeros() as usize % LANES;
@@ -153,9 +190,10 @@ impl Step<'_, '_> {
                 offsets = blend(lanes, &offsets, &[offset as u32; LANES]);
             }
             pointers.lanes &= !lanes;
-            let (min, max) =
-                offsets.iter().fold((u32::MAX, 0), |(min, max), &offset| (min.min(offset), max.max(offset)));
-            return Some(Part { area, lanes, base, offsets, span: base + min as usize..base + max as usize + size });
+            let Extent { min, max, .. } = simd::extent(&offsets);
+            let (span, start) =
+                (base + min as usize..base + max as usize + size, pointers.address(first) - offset as u64);
+            return Some(Part { area, lanes, base, offsets, span, start });
         }
         None
     }

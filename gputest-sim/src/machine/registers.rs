@@ -1,5 +1,6 @@
 //! A warp's rows: its inputs, and each lane's stack of registers and local memory in that lane's column.
 
+use super::simd;
 use crate::detect::Taint;
 use crate::lanes::{LANES, Row};
 
@@ -70,8 +71,7 @@ impl Registers {
     /// The lanes in which a predicate holds.
     #[inline(always)]
     pub fn holds(&self, row: usize) -> u32 {
-        let row = self.get(row);
-        lanes_where(|lane| row[lane] & 1 != 0)
+        simd::odd_lanes(self.get(row))
     }
 
     /// Gives some lanes defined values.

@@ -44,7 +44,7 @@ pub(super) fn run(grid: &mut Grid<'_>) -> Run {
     }
     let (mut resident, mut spare) = (Vec::<Block>::new(), Vec::new());
     let (mut started, mut wanted, mut others_steps) = (0, 1, 0);
-    let mut deadline = grid.launch.max_steps;
+
     while started < grid.blocks || !resident.is_empty() {
         while started < grid.blocks && resident.len() < wanted.min(capacity) {
             let mut block = spare.pop().map_or_else(|| Block::new(grid), Ok)?;
@@ -58,10 +58,10 @@ pub(super) fn run(grid: &mut Grid<'_>) -> Run {
         others_steps = 0;
         while index < resident.len() {
             let steps = grid.steps;
-            let turn = resident[index].take_turn(grid, deadline)?;
+            let turn = resident[index].take_turn(grid)?;
             if turn == Turn::Ended {
                 spare.push(resident.remove(index));
-                deadline = grid.steps.saturating_add(grid.launch.max_steps);
+                grid.deadline = grid.steps.saturating_add(grid.launch.max_steps);
                 continue;
             }
             polled |= turn == Turn::Polled;

@@ -12,9 +12,6 @@ use crate::code::{Action, Calculation, Reg};
 use crate::detect::{Key, SiteId, Thread};
 use crate::lanes::{LANES, MAX_RESULTS, MAX_SOURCES, Results, Row, each};
 
-/// Steps after which a group yields at its next backward branch or call.
-pub(super) const SLICE_STEPS: u64 = 1 << 16;
-
 pub(super) struct Step<'s, 'a> {
     pub grid: &'s mut Grid<'a>,
     pub block: &'s mut BlockState,
@@ -190,7 +187,7 @@ impl Step<'_, '_> {
     pub fn should_yield(&mut self, until: &mut u64) -> bool {
         let yields = std::mem::take(&mut self.warp.stalled) || self.grid.steps > *until;
         if yields {
-            *until = self.grid.steps + SLICE_STEPS;
+            *until = self.grid.end_of_slice();
         }
         yields
     }

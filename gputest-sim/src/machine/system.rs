@@ -4,7 +4,7 @@ use super::Run;
 use super::format::{self, Arguments};
 use super::pointers::Pointers;
 use super::step::Step;
-use super::transfer::{Pieces, load_from};
+use super::transfer::Pieces;
 use crate::code::{Call, SystemFunction};
 use crate::device::Grant;
 use crate::lanes::each;
@@ -39,7 +39,7 @@ impl Step<'_, '_> {
     fn peek(&mut self, lane: usize, address: u64, size: usize) -> u64 {
         let scratch = self.grid.scratch();
         let pieces = Pieces { rows: &scratch[..size.div_ceil(4)], size: size.min(4), signed: false };
-        load_from(self, &mut Pointers::uniform(address, 1 << lane), pieces);
+        self.load_from(&mut Pointers::uniform(address, 1 << lane), pieces);
         self.grid.steps += 1;
         self.get_wide(scratch[0], scratch[1], lane) & (!0 >> (64 - 8 * size))
     }

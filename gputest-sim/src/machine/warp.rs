@@ -112,7 +112,7 @@ impl Warp {
             group.state = State::Ready;
         }
         let (started, waits) = (grid.steps, block.fruitless_waits);
-        let mut until = started + step::SLICE_STEPS;
+        let mut until = grid.end_of_slice();
         while let Some((Group { lanes, pc, frame, .. }, stop)) = self.next_group() {
             let mut step = Step { grid, block, warp: self, base: frame.base, frame, pc, lanes };
             step::run(&mut step, stop, &mut until)?;

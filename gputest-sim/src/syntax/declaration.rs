@@ -51,8 +51,8 @@ impl Operand<'_> {
             Self::Int(bits) if ty == Type::Pred => Some((bits != 0).into()),
             Self::Int(bits) if matches!(ty, Type::F32 | Type::F64) => real(bits as i64 as f64),
             Self::Int(bits) => Some(bits),
-            Self::F32(bits) if ty.bits() == 32 => Some(bits.into()),
-            Self::F32(bits) => real(f32::from_bits(bits).into()),
+            // The assembler does not convert it, even for an f64 instruction.
+            Self::F32(bits) if ty.bits() >= 32 => Some(bits.into()),
             Self::F64(bits) => real(f64::from_bits(bits)),
             _ => None,
         }
