@@ -25,12 +25,12 @@ KERNEL(unset_shared) {
 }
 
 KERNEL(unset_shared_as_index) {
-    __shared__ volatile unsigned char order[128];
+    __shared__ unsigned order[128];
     int i = threadIdx.x;
     if (!faulty || i > 0) order[127 - i] = 127 - i;
     __syncthreads();
-    int from = order[i] % 128;  // <- here
-    work[i] = in[from];         // <- here
+    unsigned from = order[i];       // <- here
+    work[i] = in[min(from, 127u)];  // <- here
     out[i] = in[i];
 }
 
