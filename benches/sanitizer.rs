@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use cases::{CASES, Case, LEN, WORK};
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg, result};
 use cudarc::nvrtc::Ptx;
-use gputest::ErrorKind;
+use gputest::FindingKind::{Deadlock, DivergentBarrier, MissingLane, StackOverflow, StepBudget};
 use gputest::prelude::*;
 
 const TOOLS: [&str; 4] = ["memcheck", "initcheck", "racecheck", "synccheck"];
@@ -66,7 +66,9 @@ fn verdict(gpu: &Gpu, case: &Case, faulty: bool) -> String {
 /// Each run on the GPU has a process of its own, as a fault ends that process's use of it.
 fn row(index: usize, faulty: bool) -> [String; 3] {
     let simulator = verdict(&Gpu::simulator(), &CASES[index], faulty);
-    if faulty && CASES[index].hangs {
+    let could_hang =
+        matches!(CASES[index].kind, Deadlock | StepBudget | DivergentBarrier | MissingLane | StackOverflow);
+    if faulty && could_hang {
         return [simulator, "not run".to_owned(), "not run".to_owned()];
     }
     let program = std::env::current_exe().unwrap();

@@ -23,26 +23,11 @@ pub struct Case {
     pub views: bool,
     /// Whether the optimiser deletes the fault, so that it shows only under `-G`.
     pub needs_debug: bool,
-    /// Whether the kernel could hang a GPU.
-    pub hangs: bool,
 }
 
 const fn case(file: &'static str, kernel: &'static str, kind: FindingKind) -> Case {
-    let hangs = matches!(kind, Deadlock | StepBudget | DivergentBarrier | MissingLane | StackOverflow);
     let (cooperative, views, needs_debug) = (false, false, false);
-    Case {
-        file,
-        kernel,
-        kind,
-        blocks: 1,
-        threads: 128,
-        shared_bytes: 0,
-        cooperative,
-        len: LEN,
-        views,
-        needs_debug,
-        hangs,
-    }
+    Case { file, kernel, kind, blocks: 1, threads: 128, shared_bytes: 0, cooperative, len: LEN, views, needs_debug }
 }
 
 const fn across_blocks(kernel: &'static str) -> Case {

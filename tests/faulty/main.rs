@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 
 use cases::{CASES, Case};
 use gputest::prelude::*;
-use gputest::{ErrorKind, FindingKind};
 
 /// The `file:line` of each marked line in the paragraph that holds the kernel.
 fn marked_lines(case: &Case) -> Vec<String> {

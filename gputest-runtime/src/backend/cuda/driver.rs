@@ -86,6 +86,8 @@ unsafe impl Sync for Function {}
 impl Module {
     /// The caller has bound the context.
     pub fn load(ptx: &str) -> Result<Self> {
+        // The assembler refuses anything but ASCII, even in a comment or a file's name.
+        let ptx: Vec<_> = ptx.bytes().map(|byte| if byte.is_ascii() { byte } else { b'?' }).collect();
         let ptx = CString::new(ptx).map_err(|_| Error::new(ErrorKind::Compile, "the PTX holds a NUL byte"))?;
         let mut log = [0u8; 8192];
         let mut options =
