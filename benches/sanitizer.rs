@@ -5,6 +5,7 @@
 mod cases;
 
 use std::error::Error;
+use std::io::Write;
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -23,7 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         return if mode == "bare" {
             run_bare(case, faulty)
         } else {
-            Ok(print!("{}", verdict(&Gpu::new(), case, faulty)))
+            Ok(std::io::stdout().write_all(verdict(&Gpu::new(), case, faulty).as_bytes())?)
         };
     }
     if Gpu::new().is_simulator() {

@@ -32,7 +32,7 @@ pub enum Name {
 }
 
 pub enum TemplateArgument {
-    Type(Type),
+    Type(Box<Type>),
     Literal(Lit),
     Computed(Block),
 }

@@ -99,10 +99,8 @@ impl Module {
     }
 
     fn variable<'a>(&self, unit: &'a Unit, name: &str, value_size: usize) -> Result<&'a Variable> {
-        let variable = unit.variables.iter().find(|variable| symbol::is_called(&variable.symbol, name));
-        let variable = variable.ok_or_else(|| {
-            let known = unit.variables.iter().map(|variable| symbol::source_name(&variable.symbol));
-            let known = known.filter(|name| !name.starts_with("__")).collect();
+        let variable = unit.variables.get(name).ok_or_else(|| {
+            let known = unit.variables.keys().filter(|name| !name.starts_with("__")).cloned().collect();
             Error::new(ErrorKind::UnknownName, symbol::unknown("variable", name, &self.label, known))
         })?;
         if !variable.len().is_multiple_of(value_size) {
