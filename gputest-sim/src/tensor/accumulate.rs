@@ -1,5 +1,7 @@
 //! How the tensor cores add up products. Matrices are row-major, and hold each element's bits.
 
+use std::ops::Range;
+
 use super::layout::{Element, Shape};
 use crate::float::{Format, Rounding};
 use crate::isa::Real;
@@ -110,12 +112,30 @@ pub(super) fn fused(shape: Shape, factors: [(&[u64], Format); 2], depths: &[usiz
     }
 }
 
-/// Adds the products to `sums` by one fused multiply-add after another. All three matrices are in `real`'s format.
-pub(super) fn chained(shape: Shape, [a, b]: [&[u64]; 2], sums: &mut [u64], real: Real) {
+/// The order in which ordinary arithmetic adds products to C.
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    /// C, then each product.
+    InTurn,
+    /// Each product, then C.
+    CLast,
+    /// The first half of the products and C, then the sum of the second half.
+    Halves,
+}
+
+/// Adds the products to `sums` by fused multiply-adds. All three matrices are in `format`.
+pub(super) fn chained(shape: Shape, [a, b]: [&[u64]; 2], sums: &mut [u64], format: Format, rounding: Rounding, order: Order) {
+    let (real, Shape { n, k, .. }) = (Real::new(format, rounding), shape);
     for (index, sum) in sums.iter_mut().enumerate() {
-        let (row, column) = (index / shape.n, index % shape.n);
-        *sum =
-            (0..shape.k).fold(*sum, |sum, depth| real.fma(a[row * shape.k + depth], b[depth * shape.n + column], sum));
+        let chain = |start, depths: Range<usize>| {
+            depths.fold(start, |sum, depth| real.fma(a[index / n * k + depth], b[depth * n + index % n], sum))
+        };
+        let negative_zero = format.sign_bit();
+        *sum = match order {
+            Order::InTurn => chain(*sum, 0..k),
+            Order::CLast => real.add(chain(0, 0..k), *sum),
+            Order::Halves => real.add(real.add(chain(negative_zero, 0..k / 2), *sum), chain(negative_zero, k / 2..k)),
+        };
     }
 }
 

@@ -1,6 +1,6 @@
 //! `mma` and `wmma.mma`.
 
-use super::accumulate::{chained, exact, fused};
+use super::accumulate::{Order, chained, exact, fused};
 use super::layout::{Element, Layout, Role, Shape};
 use crate::error::Result;
 use crate::float::{Format, Rounding};
@@ -13,26 +13,17 @@ const QUARTERS: Shape = Shape { m: 8, n: 8, k: 4 };
 
 /// How products are added to C.
 enum Method {
-    /// By the tensor cores, in steps that each take some depths.
-    Fused {
-        factors: [Format; 2],
-        steps: Vec<Vec<usize>>,
-        sum: Format,
-    },
-    /// By fused multiply-adds in a format.
-    Chained(Format, Rounding),
-    Exact {
-        xor: bool,
-        saturates: bool,
-    },
+    /// By the tensor cores, in steps that each take some depths. With `c_last` they start from zero, and an ordinary
+    /// addition brings in C.
+    Fused { factors: [Format; 2], steps: Vec<Vec<usize>>, sum: Format, c_last: bool },
+    Chained(Format, Rounding, Order),
+    Exact { xor: bool, saturates: bool },
 }
 
 struct Product {
     /// Of each of the independent products, which lie one after another in every matrix.
     shape: Shape,
     method: Method,
-    /// Where the H100 lacks an instruction, the assembler sums the products from this zero and then adds C.
-    zero_before_c: Option<u64>,
     a: Layout,
     b: Layout,
     c: Layout,
@@ -69,12 +60,7 @@ pub(super) fn decode<'a>(instruction: &Instruction<'a>) -> Result<Collective<'a>
         _ => Layout::tiled(shape, role, element),
     };
     let (c, d) = (layout(Role::Accumulator, c), layout(Role::Accumulator, d));
-    let zero_before_c = match a {
-        _ if by_quarters && d.element == Element::F16 => Some(Format::F32.sign_bit()),
-        Element::Float(Format::E4M3 | Format::E5M2) => Some(0),
-        _ => by_quarters.then_some(0),
-    };
-    let product = Product { shape, method, zero_before_c, a: layout(Role::A, a), b: layout(Role::B, b), c, d };
+    let product = Product { shape, method, a: layout(Role::A, a), b: layout(Role::B, b), c, d };
 
     let [d, a, b, c] = instruction.exactly()?;
     let sources = [(&product.a, a), (&product.b, b), (&product.c, c)];
@@ -112,16 +98,23 @@ fn method(modifiers: &mut Modifiers<'_>, shape: Shape, types: [Element; 4], is_w
             Method::Exact { xor: false, saturates: modifiers.flag("satfinite") }
         }
         [Float(d), Float(a), Float(b), Float(c)] => match (d, a, b, c) {
-            (F64, F64, F64, F64) => Method::Chained(F64, modifiers.choice(ROUNDINGS).unwrap_or(Rounding::NearestEven)),
-            (F16 | F32, F16, F16, F16 | F32) if shape == QUARTERS => Method::Chained(F32, Rounding::NearestEven),
-            (F32, TF32, TF32, F32) if is_wmma => {
-                Method::Fused { factors: [a, b], steps: vec![depths(&|k| k < 4), depths(&|k| k >= 4)], sum: F32 }
+            (F64, F64, F64, F64) => {
+                Method::Chained(F64, modifiers.choice(ROUNDINGS).unwrap_or(Rounding::NearestEven), Order::InTurn)
+            }
+            // The H100 has no instruction for this shape, nor for fp8, so the assembler builds them from others.
+            (F16, F16, F16, F16) if shape == QUARTERS => Method::Chained(F32, Rounding::NearestEven, Order::Halves),
+            (F32, F16, F16, F16 | F32) if shape == QUARTERS => Method::Chained(F32, Rounding::NearestEven, Order::CLast),
+            _ if shape == QUARTERS => return None,
+            (F16 | F32, E4M3 | E5M2, E4M3 | E5M2, _) => {
+                let steps = vec![depths(&|k| k % 4 < 2), depths(&|k| k % 4 >= 2)];
+                Method::Fused { factors: [a, b], steps, sum: d, c_last: true }
             }
             (F16 | F32, F16, F16, F16 | F32) | (F32, BF16, BF16, F32) | (F32, TF32, TF32, F32) => {
-                Method::Fused { factors: [a, b], steps: vec![depths(&|_| true)], sum: if c == d { c } else { F32 } }
-            }
-            (F16 | F32, E4M3 | E5M2, E4M3 | E5M2, _) => {
-                Method::Fused { factors: [a, b], steps: vec![depths(&|k| k % 4 < 2), depths(&|k| k % 4 >= 2)], sum: d }
+                let steps = match a {
+                    TF32 if is_wmma => vec![depths(&|k| k < 4), depths(&|k| k >= 4)],
+                    _ => vec![depths(&|_| true)],
+                };
+                Method::Fused { factors: [a, b], steps, sum: if c == d { c } else { F32 }, c_last: false }
             }
             _ => return None,
         },
@@ -171,33 +164,31 @@ impl Product {
         }
 
         let summed = match self.method {
-            Method::Fused { sum, .. } | Method::Chained(sum, _) => Element::Float(sum),
+            Method::Fused { sum, .. } | Method::Chained(sum, ..) => Element::Float(sum),
             Method::Exact { .. } => Element::S32,
         };
         convert(&mut sums, self.c.element, summed);
-        let addends =
-            self.zero_before_c.map(|zero| std::mem::replace(&mut sums, vec![zero; self.c.rows * self.c.columns]));
         match &self.method {
-            Method::Fused { factors, steps, sum } => {
+            &Method::Fused { factors, ref steps, sum: format, c_last } => {
+                let addends = if c_last { sums.iter_mut().map(std::mem::take).collect() } else { Vec::new() };
                 for depths in steps {
-                    fused(self.shape, [(&a, factors[0]), (&b, factors[1])], depths, &mut sums, *sum);
+                    fused(self.shape, [(&a, factors[0]), (&b, factors[1])], depths, &mut sums, format);
+                }
+                for (sum, addend) in sums.iter_mut().zip(addends) {
+                    *sum = Real::new(format, Rounding::NearestEven).add(*sum, addend);
                 }
             }
-            &Method::Chained(format, rounding) => {
+            &Method::Chained(format, rounding, order) => {
                 convert(&mut a, self.a.element, summed);
                 convert(&mut b, self.b.element, summed);
                 let Shape { m, n, k } = self.shape;
                 for ((a, b), sums) in a.chunks(m * k).zip(b.chunks(k * n)).zip(sums.chunks_mut(m * n)) {
-                    chained(self.shape, [a, b], sums, Real::new(format, rounding));
+                    chained(self.shape, [a, b], sums, format, rounding, order);
                 }
             }
             &Method::Exact { xor, saturates } => {
                 exact(self.shape, [(&a, self.a.element), (&b, self.b.element)], &mut sums, xor, saturates);
             }
-        }
-        if let (Some(addends), Element::Float(format)) = (addends, summed) {
-            let real = Real::new(format, Rounding::NearestEven);
-            sums.iter_mut().zip(addends).for_each(|(sum, addend)| *sum = real.add(*sum, addend));
         }
         convert(&mut sums, summed, self.d.element);
         self.d.scatter(&sums, results);
