@@ -1,7 +1,7 @@
 //! The video instructions, which work on the bytes or halves of a word. `vmad` is not among them.
 
 use super::compare::Relation;
-use super::decoder::{Arguments, Decoder, WORDS, extend, saturate};
+use super::decoder::{Arguments, Decoder, WORDS, extend, integer, saturate};
 use crate::error::Result;
 use crate::operation::{Flow, Operation};
 use crate::syntax::{Operand, Type};
@@ -108,7 +108,10 @@ pub(super) fn decode<'a>(mut decoder: Decoder<'_, 'a>) -> Result<Operation<'a>> 
                 (true, width, _) => saturate(value, width, result.is_signed()),
             };
             match secondary {
-                Some(secondary) => secondary(value, extend(word, 32, result.is_signed())) as u64,
+                // To an unsigned minimum or maximum, a negative value is greater than any word.
+                Some(secondary) => {
+                    secondary(extend(value as u64, 64, result.is_signed()), integer(result, word)) as u64
+                }
                 None => written.merge(part, value, word),
             }
         });

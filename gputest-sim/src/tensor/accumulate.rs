@@ -124,7 +124,14 @@ pub(super) enum Order {
 }
 
 /// Adds the products to `sums` by fused multiply-adds. All three matrices are in `format`.
-pub(super) fn chained(shape: Shape, [a, b]: [&[u64]; 2], sums: &mut [u64], format: Format, rounding: Rounding, order: Order) {
+pub(super) fn chained(
+    shape: Shape,
+    [a, b]: [&[u64]; 2],
+    sums: &mut [u64],
+    format: Format,
+    rounding: Rounding,
+    order: Order,
+) {
     let (real, Shape { n, k, .. }) = (Real::new(format, rounding), shape);
     for (index, sum) in sums.iter_mut().enumerate() {
         let chain = |start, depths: Range<usize>| {

@@ -15,9 +15,17 @@ const QUARTERS: Shape = Shape { m: 8, n: 8, k: 4 };
 enum Method {
     /// By the tensor cores, in steps that each take some depths. With `c_last` they start from zero, and an ordinary
     /// addition brings in C.
-    Fused { factors: [Format; 2], steps: Vec<Vec<usize>>, sum: Format, c_last: bool },
+    Fused {
+        factors: [Format; 2],
+        steps: Vec<Vec<usize>>,
+        sum: Format,
+        c_last: bool,
+    },
     Chained(Format, Rounding, Order),
-    Exact { xor: bool, saturates: bool },
+    Exact {
+        xor: bool,
+        saturates: bool,
+    },
 }
 
 struct Product {
@@ -103,7 +111,9 @@ fn method(modifiers: &mut Modifiers<'_>, shape: Shape, types: [Element; 4], is_w
             }
             // The H100 has no instruction for this shape, nor for fp8, so the assembler builds them from others.
             (F16, F16, F16, F16) if shape == QUARTERS => Method::Chained(F32, Rounding::NearestEven, Order::Halves),
-            (F32, F16, F16, F16 | F32) if shape == QUARTERS => Method::Chained(F32, Rounding::NearestEven, Order::CLast),
+            (F32, F16, F16, F16 | F32) if shape == QUARTERS => {
+                Method::Chained(F32, Rounding::NearestEven, Order::CLast)
+            }
             _ if shape == QUARTERS => return None,
             (F16 | F32, E4M3 | E5M2, E4M3 | E5M2, _) => {
                 let steps = vec![depths(&|k| k % 4 < 2), depths(&|k| k % 4 >= 2)];
