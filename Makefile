@@ -2,7 +2,7 @@ CARGO ?= cargo
 PYTHON ?= python3
 ALL = --workspace --all-features
 
-.PHONY: demo test cuda test-debug test-third-party test-downstream test-adoption lint bench gpu-bundle ptx
+.PHONY: demo test cuda test-debug test-third-party test-downstream test-adoption lint bench gpu-bundle ptx conformance-record
 
 demo: cuda
 	$(CARGO) run --example demo
@@ -46,3 +46,7 @@ gpu-bundle:
 # The first run rewrites stale PTX of the runtime's own kernels, and fails for having done so.
 ptx: cuda
 	$(CARGO) test -p gputest-runtime --lib committed_ptx || $(CARGO) test -p gputest-runtime --lib committed_ptx
+
+# Needs a GPU of sm_90 or later.
+conformance-record:
+	GPUTEST_DEVICE=gpu $(CARGO) test $(ALL) --test conformance -- --ignored --exact record --nocapture
