@@ -15,4 +15,5 @@ pages! {
     tables: "docs/tables.md",
     references: "docs/references.md",
     cudarc: "docs/cudarc.md",
+    simulator: "docs/simulator.md",
 }
