@@ -178,8 +178,8 @@ impl Product {
             Method::Exact { .. } => Element::S32,
         };
         convert(&mut sums, self.c.element, summed);
-        match &self.method {
-            &Method::Fused { factors, ref steps, sum: format, c_last } => {
+        match self.method {
+            Method::Fused { factors, ref steps, sum: format, c_last } => {
                 let addends = if c_last { sums.iter_mut().map(std::mem::take).collect() } else { Vec::new() };
                 for depths in steps {
                     fused(self.shape, [(&a, factors[0]), (&b, factors[1])], depths, &mut sums, format);
@@ -188,7 +188,7 @@ impl Product {
                     *sum = Real::new(format, Rounding::NearestEven).add(*sum, addend);
                 }
             }
-            &Method::Chained(format, rounding, order) => {
+            Method::Chained(format, rounding, order) => {
                 convert(&mut a, self.a.element, summed);
                 convert(&mut b, self.b.element, summed);
                 let Shape { m, n, k } = self.shape;
@@ -196,7 +196,7 @@ impl Product {
                     chained(self.shape, [a, b], sums, format, rounding, order);
                 }
             }
-            &Method::Exact { xor, saturates } => {
+            Method::Exact { xor, saturates } => {
                 exact(self.shape, [(&a, self.a.element), (&b, self.b.element)], &mut sums, xor, saturates);
             }
         }
