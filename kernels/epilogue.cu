@@ -64,7 +64,8 @@ struct Scales {
 
 // `rows` and `columns` are both null, or both hold SIDE scales.
 template <class Tile>
-__global__ void epilogue(const float* in, typename Tile::Out* out, Scales scales, const float* rows, const float* columns) {
+__global__ void epilogue(const float* in, typename Tile::Out* out, Scales scales, const float* rows,
+                         const float* columns) {
     shuffle<Tile>(in, [&](int row, int column, float value) {
         value *= scales.first * scales.second;
         if (rows) value *= rows[row] * columns[column];

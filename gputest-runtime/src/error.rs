@@ -78,7 +78,7 @@ impl std::error::Error for Error {}
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Raised, returned, boxed or unwrapped, an error that fails a test is printed. So `known_issue` learns of it here.
+        // An error that fails a test is printed, whether raised, returned or unwrapped, so `known_issue` sees it here.
         context::note_raised(self.kind);
         f.write_str(&self.message)
     }

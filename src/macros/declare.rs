@@ -22,7 +22,7 @@
 /// | `ignore(n = 1, "why")` | the runner skips those cases |
 /// | `known_issue(n = 1, "why")` | those cases must fail, and not in their set-up; `on = sim` or `on = gpu` narrows it |
 /// | `allow(race, "why")` | that class of finding does not fail the test |
-/// | `max_steps = 10_000_000_000` | the simulator's budget for a launch |
+/// | `max_steps = 10_000_000_000` | the simulator's budget of steps |
 /// | `timeout_secs = 120` | the time limit for a launch |
 /// | `min_sm = 90` | the least architecture |
 /// | `requires_gpu` | hardware only: ignored where the build finds no driver, and a failure if it runs without a GPU |

@@ -99,7 +99,8 @@ instantiate_suite!(lossless, self::conversions, [u8, f32]);
 fn each_instantiation_has_every_test_for_every_type() {
     assert_cases(
         "suites::integer",
-        "named::i64 sized::i64::n_1 sized::i64::n_PRIVATE widened::i64::f32 widened::i64::f64 halves::i64 configured::i64",
+        "named::i64 sized::i64::n_1 sized::i64::n_PRIVATE widened::i64::f32 widened::i64::f64
+         halves::i64 configured::i64",
     );
     assert_eq!(listed("suites::half", &[]).len(), 14);
     assert_cases("suites::half::named", "f16 bf16");

@@ -42,7 +42,9 @@ macro_rules! entries {
             fn widen(self) -> Complex<f64> { self.to_f64().into() }
         })*
         $(impl Entry for Complex<$part> {
-            fn narrow(value: Complex<f64>) -> Self { Self::new(<$part>::round_from(value.re), <$part>::round_from(value.im)) }
+            fn narrow(value: Complex<f64>) -> Self {
+                Self::new(<$part>::round_from(value.re), <$part>::round_from(value.im))
+            }
             fn widen(self) -> Complex<f64> { Complex::new(self.re.to_f64(), self.im.to_f64()) }
         })*
     };

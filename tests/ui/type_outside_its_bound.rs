@@ -1,6 +1,8 @@
 use gputest::prelude::*;
 
-#[gpu_typed_test(f32, String, n = [1, 2])]
+struct Tile;
+
+#[gpu_typed_test(f32, Tile, n = [1, 2])]
 fn types<T: Copy>(_n: usize) {}
 
 fn main() {}
