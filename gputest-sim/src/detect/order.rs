@@ -87,6 +87,8 @@ pub(super) struct WarpOrder {
     views: Option<Box<[View; LANES]>>,
     /// Lanes that wrote the same value as another thread since the last barrier.
     pub echoes: u32,
+    /// Lanes that have touched global memory since their last release fence at the scope of the device.
+    pub unfenced: u32,
 }
 
 #[derive(Default)]
@@ -162,11 +164,22 @@ impl Order {
 
     pub fn block_barrier(&mut self) {
         self.barrier = self.tick();
+        let (all_fenced, mut released) = (self.warps.iter().all(|warp| warp.unfenced == 0), false);
         for warp in &mut self.warps {
             warp.echoes = 0;
-            for view in warp.views.take().iter().flat_map(|views| views.iter()) {
+            for view in warp.views.take().iter_mut().flat_map(|views| views.iter_mut()) {
+                // The barrier does all that a release to the block could.
+                view.released[Scope::Block as usize] = Clock::default();
+                if all_fenced {
+                    released |= !std::mem::take(&mut view.released[Scope::Device as usize]).is_empty();
+                }
                 self.view.join(view);
             }
+        }
+        // One entry for the block then stands for one for each of its threads.
+        if released {
+            self.view.known.raise(block_key(self.block), self.barrier);
+            self.view.released[Scope::Device as usize].join(&self.view.known);
         }
     }
 
@@ -241,6 +254,9 @@ impl Order {
     }
 
     pub fn fence(&mut self, warp: usize, lanes: u32, scope: Scope, acquire: bool, release: bool) {
+        if release && scope == Scope::Device {
+            self.warps[warp].unfenced &= !lanes;
+        }
         for lane in each(lanes) {
             if acquire {
                 self.acquire(warp, lane, scope);

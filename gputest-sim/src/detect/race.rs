@@ -159,6 +159,9 @@ impl<'a> Tracker<'a> {
 
     pub fn record(&mut self, shadow: &mut Shadow, access: &Access<'_>) {
         let (first, horizon) = (self.stamp(access), self.horizon(access.warp));
+        if self.global {
+            self.order.warps[access.warp].unfenced |= access.lanes;
+        }
         if access.lanes == !0 && record_run(shadow, access, first, horizon) {
             return;
         }

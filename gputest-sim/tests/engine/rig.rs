@@ -1,0 +1,149 @@
+//! Wraps a few instructions in a kernel, and runs it.
+
+use std::sync::Arc;
+
+use gputest_sim::{Device, Error, Finding, FindingKind, Launch, Outcome, Program, Region};
+
+pub const HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";
+
+/// A body may use `%r0` to `%r19`, `%d0` to `%d9`, `%h0` to `%h3` and `%p0` to `%p9`, and these:
+///
+/// - `%t`, `%b` and `%i`: the thread, the block, and the thread's index in the grid;
+/// - `%out`, an unwritten buffer with a word for each thread, and `%own`, the thread's word in it;
+/// - `%work`, a buffer of zeros, and `%in`, a read-only buffer whose words count from 0;
+/// - `s`, 1024 bytes of shared memory, and `%s`, the thread's word in it.
+const PROLOGUE: &str = ".visible .entry k(.param .u64 out, .param .u64 work, .param .u64 in) {
+    .reg .b32 %r<20>, %t, %b, %i, %s; .reg .b64 %d<10>, %out, %own, %work, %in; .reg .b16 %h<4>; .reg .pred %p<10>;
+    .shared .align 16 .b8 s[1024];
+    ld.param.u64 %out, [out]; ld.param.u64 %work, [work]; ld.param.u64 %in, [in];
+    mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x; mad.lo.u32 %i, %b, %ntid.x, %t; mad.wide.u32 %own, %i, 4, %out;
+    mad.lo.u32 %s, %t, 4, s;
+";
+
+/// The words in `%work` and in `%in`.
+pub const WORDS: usize = 1024;
+
+#[derive(Clone)]
+pub struct Rig {
+    pub text: String,
+    pub blocks: u32,
+    pub threads: u32,
+    pub seed: u64,
+    pub max_steps: u64,
+}
+
+pub struct Ran {
+    pub device: Device,
+    pub outcome: Outcome,
+    regions: [Region; 3],
+}
+
+pub fn kernel(blocks: u32, threads: u32, body: &str) -> Rig {
+    Rig { text: format!("{HEADER}{PROLOGUE}{body}\n}}\n"), blocks, threads, seed: 0, max_steps: 2_000_000 }
+}
+
+impl Rig {
+    /// Puts variables and functions before the kernel.
+    pub fn after(mut self, declarations: &str) -> Self {
+        self.text.insert_str(HEADER.len(), declarations);
+        self
+    }
+
+    /// The same kernel with one passage changed.
+    pub fn with(&self, old: &str, new: &str) -> Self {
+        assert!(self.text.contains(old), "the kernel has no `{old}`");
+        Self { text: self.text.replace(old, new), ..self.clone() }
+    }
+
+    pub fn line_of(&self, passage: &str) -> u32 {
+        1 + self.text.lines().position(|line| line.contains(passage)).unwrap() as u32
+    }
+
+    pub fn try_run(&self) -> Result<Ran, Error> {
+        let mut device = Device::new(90);
+        let module = device.load(Arc::new(Program::parse(&self.text)?))?;
+        let lens = [("out", (self.blocks * self.threads) as usize), ("work", WORDS), ("in", WORDS)];
+        let regions = lens.map(|(name, words)| {
+            let address = device.allocate(4 * words).unwrap();
+            Region { address, len: 4 * words, writable: name != "in", name: name.to_owned(), element_size: 4 }
+        });
+        device.write(regions[1].address, &[0; 4 * WORDS]);
+        device.write(regions[2].address, bytemuck::cast_slice(&(0..WORDS as u32).collect::<Vec<_>>()));
+        let outcome = device.launch(&Launch {
+            module,
+            kernel: "k",
+            grid: [self.blocks, 1, 1],
+            block: [self.threads, 1, 1],
+            shared_bytes: 64,
+            params: bytemuck::cast_slice(&regions.each_ref().map(|region| region.address)),
+            regions: &regions,
+            cooperative: false,
+            seed: self.seed,
+            max_steps: self.max_steps,
+        })?;
+        Ok(Ran { device, outcome, regions })
+    }
+
+    #[track_caller]
+    pub fn run(&self) -> Ran {
+        self.try_run().unwrap()
+    }
+
+    fn schedules(&self) -> impl Iterator<Item = Ran> {
+        (0..8).map(|seed| Self { seed, ..self.clone() }.run())
+    }
+
+    /// Runs under several schedules, none of which may give a finding.
+    #[track_caller]
+    pub fn clean(&self) -> Ran {
+        for ran in self.schedules() {
+            assert_eq!(ran.outcome.findings, []);
+        }
+        self.run()
+    }
+
+    /// Runs under several schedules, each of which must give this kind of finding.
+    #[track_caller]
+    pub fn finds(&self, kind: FindingKind) -> Finding {
+        for ran in self.schedules() {
+            assert!(ran.kinds().contains(&kind), "no {kind:?} in {:#?}", ran.outcome.findings);
+        }
+        self.run().outcome.findings.into_iter().find(|finding| finding.kind == kind).unwrap()
+    }
+}
+
+impl Ran {
+    fn words(&self, region: usize) -> Vec<u32> {
+        let Region { address, len, .. } = self.regions[region];
+        bytemuck::cast_slice(self.device.bytes(address, len)).to_vec()
+    }
+
+    /// Every word must be defined.
+    #[track_caller]
+    pub fn out(&self) -> Vec<u32> {
+        assert_eq!(self.undefined(), [], "{:?}", self.explain(self.undefined()[0].0));
+        self.words(0)
+    }
+
+    pub fn work(&self) -> Vec<u32> {
+        self.words(1)
+    }
+
+    /// The start and end of each run of undefined bytes in `%out`.
+    pub fn undefined(&self) -> Vec<(usize, usize)> {
+        let runs = self.device.undefined(self.regions[0].address, self.regions[0].len);
+        runs.into_iter().map(|run| (run.start, run.end)).collect()
+    }
+
+    pub fn explain(&self, byte: usize) -> Option<Finding> {
+        self.device.explain(self.regions[0].address + byte as u64)
+    }
+
+    pub fn kinds(&self) -> Vec<FindingKind> {
+        self.outcome.findings.iter().map(|finding| finding.kind).collect()
+    }
+}
+
+pub fn each(threads: u32, value: impl Fn(u32) -> u32) -> Vec<u32> {
+    (0..threads).map(value).collect()
+}
