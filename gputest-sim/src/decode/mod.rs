@@ -24,8 +24,18 @@ struct Linker {
     inputs: HashMap<Input, Reg>,
     /// From a function's index in the module.
     routines: HashMap<usize, usize>,
-    /// From a variable's index in the module, or `None` for dynamic shared memory.
-    shared: HashMap<Option<usize>, usize>,
+    shared: HashMap<SharedKey, usize>,
+}
+
+/// Shared memory that several functions may name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum SharedKey {
+    /// A variable's index in the module.
+    Module(usize),
+    /// All `extern` arrays are this one.
+    Dynamic,
+    /// What the driver sets aside in each block, and cooperative groups use.
+    Reserved,
 }
 
 pub(crate) fn link(module: &Module, kernel: usize) -> Result<Executable> {
@@ -74,18 +84,20 @@ impl Linker {
 
     /// Gives a shared variable its window. `index` is its place in the module, unless a function declares it.
     fn shared_variable(&mut self, variable: &Declaration, index: Option<usize>) -> Result<u64> {
-        // All `extern` arrays are the one dynamic array.
-        let key = if variable.external { Some(None) } else { index.map(Some) };
+        let key = if variable.external { Some(SharedKey::Dynamic) } else { index.map(SharedKey::Module) };
+        self.shared_window(key, &variable.name, (!variable.external).then_some(variable.size))
+    }
+
+    fn shared_window(&mut self, key: Option<SharedKey>, name: &str, size: Option<usize>) -> Result<u64> {
         if let Some(&window) = key.and_then(|key| self.shared.get(&key)) {
             return Ok(address::variable(window));
         }
         let window = self.executable.shared.len();
-        if window == address::SHARED_WINDOWS || variable.size > limits::SHARED_BYTES {
+        if window == address::SHARED_WINDOWS || size > Some(limits::SHARED_BYTES) {
             let (count, bytes) = (address::SHARED_WINDOWS, limits::SHARED_BYTES);
             return Err(Error::limit(format!("a kernel may have {count} shared variables, and {bytes} bytes in them")));
         }
-        let size = (!variable.external).then_some(variable.size);
-        self.executable.shared.push(SharedVariable { name: variable.name.clone(), size });
+        self.executable.shared.push(SharedVariable { name: name.to_owned(), size });
         self.shared.extend(key.map(|key| (key, window)));
         Ok(address::variable(window))
     }

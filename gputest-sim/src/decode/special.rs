@@ -1,9 +1,13 @@
 //! Special registers.
 
+use super::SharedKey;
 use super::function::Builder;
 use crate::code::{Action, Input, Reg};
 use crate::error::{Error, Result};
 use crate::limits;
+
+/// The shared memory that the driver sets aside in each block.
+const RESERVED_BYTES: usize = 1024;
 
 fn input(name: &str) -> Option<Input> {
     if let Some((vector, member)) = name.split_once('.') {
@@ -48,7 +52,18 @@ impl Builder<'_, '_> {
         if let Some(input) = input(name) {
             return Ok(Some([self.linker.input(input), zero]));
         }
-        if ["%pm", "%reserved_smem", "%aggr_smem", "%current_graph"].iter().any(|stem| name.starts_with(stem)) {
+        if let Some(part) = name.strip_prefix("%reserved_smem_offset_") {
+            let offset = match part {
+                "begin" | "0" => 0,
+                "1" => RESERVED_BYTES / 2,
+                "end" | "cap" => RESERVED_BYTES,
+                _ => return Ok(None),
+            };
+            self.linker.executable.reserved_bytes = RESERVED_BYTES;
+            let start = self.linker.shared_window(Some(SharedKey::Reserved), "reserved_smem", Some(RESERVED_BYTES))?;
+            return Ok(Some(self.wide_constant(start + offset as u64)));
+        }
+        if ["%pm", "%aggr_smem", "%current_graph"].iter().any(|stem| name.starts_with(stem)) {
             return Err(Error::unsupported(format!("the simulator does not support the register `{name}`")));
         }
         let high = match name {

@@ -10,7 +10,7 @@ mod stamp;
 
 pub(crate) use order::{Order, Releases, View};
 pub(crate) use origin::{Cause, Origin, Sources, Taint};
-pub(crate) use race::{Access, Conflict, ReadLog, Tracker};
+pub(crate) use race::{Access, Conflict, Evidence, ReadLog, Reading, Tracker};
 pub(crate) use report::{Key, Object, Reporter, SiteId, Subject, Thread, Trace};
 pub(crate) use shadow::Shadow;
 pub(crate) use stamp::{Kind, Layout};

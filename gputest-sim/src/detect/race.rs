@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
+
 use super::shadow::{Page, page_of};
 use super::stamp::{self, BLOCK_SHIFT, THREAD_SHIFT, WARP_SHIFT};
 use super::{Kind, Layout, Order, Shadow, SiteId, Thread};
@@ -20,8 +22,25 @@ pub(crate) struct Access<'a> {
     pub size: usize,
     /// The lanes whose write left the bytes as they were.
     pub unchanged: u32,
-    /// Whether it is strong and its thread uses the value that it reads.
-    pub observes: bool,
+    pub reading: Reading,
+}
+
+/// What a strong access does with the value that it finds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reading {
+    /// Nothing, or the access is plain.
+    Ignored,
+    Observed,
+    /// It is a compare-and-swap.
+    Compared,
+}
+
+/// What the detector has found and not yet handed on.
+#[derive(Default)]
+pub(crate) struct Evidence {
+    pub conflicts: Vec<Conflict>,
+    /// Plain reads that a warp followed with a compare-and-swap there. They only guess the value, which it then checks.
+    pub guesses: HashSet<SiteId>,
 }
 
 /// A race between a lane's access and an earlier one.
@@ -45,7 +64,7 @@ enum Distance {
 pub(crate) struct Tracker<'a> {
     order: &'a mut Order,
     layout: Layout,
-    conflicts: &'a mut Vec<Conflict>,
+    evidence: &'a mut Evidence,
     /// Whether stamps hold a block.
     global: bool,
 }
@@ -142,8 +161,8 @@ fn record_run(shadow: &mut Shadow, access: &Access<'_>, first: u64, horizon: Hor
 impl<'a> Tracker<'a> {
     /// `grid` is the layout for global memory, and `None` for shared memory.
     #[inline(always)]
-    pub fn new(order: &'a mut Order, grid: Option<Layout>, conflicts: &'a mut Vec<Conflict>) -> Self {
-        Self { order, layout: grid.unwrap_or(Layout::SHARED), conflicts, global: grid.is_some() }
+    pub fn new(order: &'a mut Order, grid: Option<Layout>, evidence: &'a mut Evidence) -> Self {
+        Self { order, layout: grid.unwrap_or(Layout::SHARED), evidence, global: grid.is_some() }
     }
 
     #[inline(always)]
@@ -203,6 +222,13 @@ impl<'a> Tracker<'a> {
                         ours |= Kind::ECHO;
                     }
                 }
+                if access.reading == Reading::Compared
+                    && near >= horizon.barrier.max(1)
+                    && Kind::of(near) == Kind::PLAIN_READ
+                    && ((near ^ ours) & horizon.identity) >> WARP_SHIFT == 0
+                {
+                    self.evidence.guesses.insert(stamp::site(near));
+                }
                 if Kind::of(near | far | ours).writes() {
                     for (slot, stamp) in [&mut near, &mut far].into_iter().enumerate() {
                         let distance = horizon.distance(*stamp, ours);
@@ -211,7 +237,7 @@ impl<'a> Tracker<'a> {
                         }
                         self.examine(access, lane, *stamp, distance);
                         // A strong write precedes whatever follows a read that saw it.
-                        if access.observes && Kind::of(*stamp).writes() {
+                        if access.reading != Reading::Ignored && Kind::of(*stamp).writes() {
                             *stamp = 0;
                             if slot == 1 {
                                 page.set_far(cell, 0);
@@ -267,13 +293,19 @@ impl<'a> Tracker<'a> {
             }
         }
         let earlier = (theirs, stamp::site(earlier), Thread { block, thread: thread as u32 });
-        self.conflicts.push(Conflict { class, lane, offset: access.base + access.offsets[lane] as usize, earlier });
+        self.evidence.conflicts.push(Conflict {
+            class,
+            lane,
+            offset: access.base + access.offsets[lane] as usize,
+            earlier,
+        });
         same_value
     }
 }
 
 struct LoggedRead {
     offsets: Row,
+    base: usize,
     stamp: u64,
     lanes: u32,
     size: u32,
@@ -312,7 +344,13 @@ impl ReadLog {
             }
             self.read_segments |= segments;
             let (stamp, size) = (tracker.stamp(access), access.size as u32);
-            self.reads.push(LoggedRead { offsets: *access.offsets, stamp, lanes: access.lanes, size });
+            self.reads.push(LoggedRead {
+                offsets: *access.offsets,
+                base: access.base,
+                stamp,
+                lanes: access.lanes,
+                size,
+            });
             return;
         }
         if access.kind.writes() {
@@ -330,7 +368,17 @@ impl ReadLog {
         for read in self.reads.drain(..) {
             let (warp, offsets) = (stamp::thread(read.stamp) / LANES, &read.offsets);
             let (kind, site, lanes, size) = (Kind::PLAIN_READ, SiteId::UNKNOWN, read.lanes, read.size as usize);
-            let access = Access { kind, site, warp, lanes, base: 0, offsets, size, unchanged: 0, observes: false };
+            let access = Access {
+                kind,
+                site,
+                warp,
+                lanes,
+                base: read.base,
+                offsets,
+                size,
+                unchanged: 0,
+                reading: Reading::Ignored,
+            };
             // A `__syncwarp` that came after this read says nothing about the reads before it.
             let horizon = tracker.horizon(warp);
             let horizon = Horizon { synced: if read.stamp < horizon.synced { 0 } else { horizon.synced }, ..horizon };

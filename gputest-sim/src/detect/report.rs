@@ -1,6 +1,6 @@
 //! Gathers findings, and folds their repeats.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::origin::Source;
 use super::{Cause, Sources};
@@ -105,6 +105,7 @@ pub(crate) struct Reporter<'a> {
     findings: Vec<(Object, Finding)>,
     /// `None` for a fault that was dropped, as there were too many of its kind.
     folded: HashMap<Key, Option<usize>>,
+    doubts: HashSet<(usize, SiteId)>,
 }
 
 /// Whether two sites would read the same in a report, as the copies in an unrolled loop do.
@@ -126,6 +127,7 @@ impl<'a> Reporter<'a> {
             source_indices: HashMap::default(),
             findings: Vec::new(),
             folded: HashMap::default(),
+            doubts: HashSet::default(),
         }
     }
 
@@ -232,7 +234,18 @@ impl<'a> Reporter<'a> {
         })
     }
 
-    pub fn finish(self) -> Vec<Finding> {
-        self.findings.into_iter().map(|(_, finding)| finding).collect()
+    /// Lets a race that has been reported be withdrawn, should its plain read turn out to be a guess.
+    pub fn doubt(&mut self, key: Key, read: SiteId) {
+        self.doubts.extend(self.folded[&key].map(|finding| (finding, read)));
+    }
+
+    pub fn finish(self, guesses: &HashSet<SiteId>) -> Vec<Finding> {
+        let withdrawn = |index| self.doubts.iter().any(|(finding, read)| *finding == index && guesses.contains(read));
+        self.findings
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| !withdrawn(*index))
+            .map(|(_, filed)| filed.1)
+            .collect()
     }
 }

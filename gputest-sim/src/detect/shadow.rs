@@ -20,9 +20,11 @@ pub(super) struct Page {
     pub far: Vec<[u8; 7]>,
 }
 
+type Table = [Option<Box<Page>>; TABLE_PAGES];
+
 #[derive(Default)]
 pub(crate) struct Shadow {
-    tables: Vec<Option<Box<[Option<Box<Page>>; TABLE_PAGES]>>>,
+    tables: Vec<Option<Box<Table>>>,
 }
 
 #[cold]
@@ -45,7 +47,7 @@ fn filled<T: Copy + Default>(cells: &mut Vec<T>, shift: u32) -> &mut [T] {
 impl Page {
     #[inline(always)]
     pub fn first_cell(&self, offset: usize) -> usize {
-        offset % PAGE_BYTES >> self.shift
+        (offset % PAGE_BYTES) >> self.shift
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use super::registers::lanes_where;
 use super::step::Step;
 use super::transfer::Pieces;
 use crate::code::{Address, AsyncCopy, MbarrierKind, Reg};
-use crate::detect::{Kind, Taint};
+use crate::detect::{Kind, Reading, Taint};
 use crate::lanes::{LANES, each};
 
 /// Copies in flight in one warp. Past this many, as only a loop that never waits would start, the oldest land.
@@ -97,7 +97,7 @@ impl Step<'_, '_> {
                 part.span = part.span.start.min(copy.offset)..part.span.end.max(copy.offset + copy.size);
                 copies = rest;
             }
-            self.watch_rarely(&part, first.size, Kind::PLAIN_WRITE, !0, false);
+            self.watch_rarely(&part, first.size, Kind::PLAIN_WRITE, !0, Reading::Ignored);
         }
     }
 

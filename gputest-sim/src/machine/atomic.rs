@@ -4,13 +4,18 @@ use super::pointers::{Area, Part};
 use super::step::Step;
 use super::transfer::extend;
 use crate::code::{Atomic, Reg, Semantics, Update};
-use crate::detect::{Cause, Kind, Origin, Taint};
+use crate::detect::{Cause, Kind, Origin, Reading, Taint};
 use crate::lanes::each;
 
 impl Step<'_, '_> {
     pub fn atomic(&mut self, atomic: &Atomic) {
         let elements = atomic.operands.len() / atomic.ty.rows();
         let (size, observes) = (elements * atomic.ty.bytes(), !atomic.results.is_empty());
+        let reading = match atomic.update {
+            Update::CompareAndSwap => Reading::Compared,
+            _ if observes => Reading::Observed,
+            _ => Reading::Ignored,
+        };
         let mut pointers = self.pointers(&atomic.address);
         while let Some(mut part) = self.next_part(&mut pointers, size, true) {
             if let Area::Local(_) = part.area {
@@ -30,7 +35,7 @@ impl Step<'_, '_> {
             let semantics = atomic.semantics;
             // The CUDA guide's last-block reduction reads the others' results with no fence after drawing its ticket.
             let tickets = if observes && matches!(atomic.update, Update::Count(_)) { all & !unchanged } else { 0 };
-            self.watch_rarely(&part, size, Kind::new(semantics.strength, true), unchanged, observes);
+            self.watch_rarely(&part, size, Kind::new(semantics.strength, true), unchanged, reading);
             for (lanes, acquire) in [(tickets, true), (all & !tickets, semantics.acquire)] {
                 part.lanes = lanes;
                 self.synchronise(&part, Semantics { acquire, ..semantics }, observes || acquire, true);

@@ -114,8 +114,7 @@ impl Block {
         loop {
             self.random = mix(self.random, 0);
             let mut ran = false;
-            for position in 0..count {
-                let warp = shuffled(position, count, self.random) as usize;
+            for warp in shuffled(count, self.random).map(|warp| warp as usize) {
                 if self.warps[warp].is_ready() {
                     ran = true;
                     self.warps[warp].run(grid, &mut self.state)?;

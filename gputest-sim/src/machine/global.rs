@@ -59,7 +59,7 @@ impl<'a> GlobalMemory<'a> {
     /// An index into `targets`. `None` if the slot has no allocation.
     #[inline(always)]
     pub fn find(&mut self, slot: u64, reporter: &mut Reporter<'_>) -> Option<usize> {
-        self.indices.get(&slot).copied().or_else(|| self.open(slot, reporter))
+        if let Some(&index) = self.indices.get(&slot) { Some(index) } else { self.open(slot, reporter) }
     }
 
     #[cold]

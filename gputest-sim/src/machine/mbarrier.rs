@@ -6,7 +6,7 @@ use super::registers::lanes_where;
 use super::step::Step;
 use crate::FindingKind;
 use crate::code::{Mbarrier, MbarrierKind, Reg, Scope, Strength};
-use crate::detect::{Kind, View};
+use crate::detect::{Kind, Reading, View};
 use crate::lanes::{Row, each};
 
 const MAX_COUNT: i64 = (1 << 20) - 1;
@@ -69,7 +69,13 @@ impl Step<'_, '_> {
             };
             let strength =
                 if matches!(kind, MbarrierKind::Init) { Strength::Weak } else { Strength::Atomic(Scope::Block) };
-            self.watch_rarely(&part, 8, Kind::new(strength, !tests), !0, tests);
+            self.watch_rarely(
+                &part,
+                8,
+                Kind::new(strength, !tests),
+                !0,
+                if tests { Reading::Observed } else { Reading::Ignored },
+            );
             while let Some(lane) = each(left).next() {
                 let address = pointers.low[lane];
                 let lanes = left & lanes_where(|other| pointers.low[other] == address);

@@ -27,7 +27,7 @@ mod watch;
 use foldhash::HashMap;
 
 use crate::code::{Executable, Input, Reg};
-use crate::detect::{Conflict, Layout, Object, Releases, Reporter, Sources};
+use crate::detect::{Evidence, Layout, Object, Releases, Reporter, Sources};
 use crate::device::{Grant, Heap, Loaded};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lanes::{LANES, Row};
@@ -58,8 +58,7 @@ struct Grid<'a> {
     global: GlobalMemory<'a>,
     layout: Layout,
     releases: Releases,
-    /// Races that the current instruction has yet to report.
-    conflicts: Vec<Conflict>,
+    evidence: Evidence,
     reporter: Reporter<'a>,
     /// One for each shared variable.
     shared_objects: Vec<Object>,
@@ -136,7 +135,7 @@ pub(crate) fn run(loaded: &Loaded, launch: &Launch<'_>, heap: &mut Heap, sources
         global: GlobalMemory::new(heap, launch.regions),
         layout: Layout::new(blocks.into()),
         releases: Releases::default(),
-        conflicts: Vec::new(),
+        evidence: Evidence::default(),
         shared_objects: shared_objects.collect(),
         reporter,
         frame_objects: HashMap::default(),
@@ -147,7 +146,11 @@ pub(crate) fn run(loaded: &Loaded, launch: &Launch<'_>, heap: &mut Heap, sources
     };
     match schedule::run(&mut grid) {
         Err(Halt::Error(error)) => Err(*error),
-        _ => Ok(Outcome { findings: grid.reporter.finish(), printed: grid.printed, steps: grid.steps }),
+        _ => Ok(Outcome {
+            findings: grid.reporter.finish(&grid.evidence.guesses),
+            printed: grid.printed,
+            steps: grid.steps,
+        }),
     }
 }
 
@@ -193,7 +196,7 @@ impl Grid<'_> {
             Input::Warp => warp as u32,
             Input::Multiprocessor => block % limits::MULTIPROCESSORS,
             Input::DynamicSharedBytes => launch.shared_bytes as u32,
-            Input::TotalSharedBytes => self.shared_bytes() as u32,
+            Input::TotalSharedBytes => (self.shared_bytes() - self.executable.reserved_bytes) as u32,
             Input::Workspace { high: true } if launch.cooperative => (address::start(address::WORKSPACE) >> 32) as u32,
             Input::Workspace { .. } => 0,
         };

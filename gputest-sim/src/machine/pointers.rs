@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::registers::{blend, lanes_where, row_of};
+use super::registers::{blend, lanes_where, none_of, row_of};
 use super::simd::{self, Extent};
 use super::step::Step;
-use crate::code::Address;
+use crate::code::{Address, Reg};
 use crate::detect::{Key, Object};
 use crate::lanes::{LANES, Row};
 use crate::syntax::Space;
@@ -35,12 +35,13 @@ pub(super) enum Area {
 }
 
 /// Lanes whose accesses are aligned and lie within one variable or argument.
+#[repr(C, align(32))]
 pub(super) struct Part {
+    /// A lane's bytes start at `base` plus its offset. The other lanes have the offset of the first.
+    pub offsets: Row,
+    pub base: usize,
     pub area: Area,
     pub lanes: u32,
-    /// A lane's bytes start at `base` plus its offset. The other lanes have the offset of the first.
-    pub base: usize,
-    pub offsets: Row,
     /// Covers the bytes of every lane.
     pub span: Range<usize>,
     /// The generic address of the area's first byte.
@@ -58,7 +59,7 @@ impl Part {
     pub fn is_contiguous(&self, size: usize) -> bool {
         let strays =
             |lane: usize| self.offsets[lane] ^ self.offsets[0].wrapping_add((lane as u32).wrapping_mul(size as u32));
-        self.span.len() == LANES * size && row_of(strays) == [0; LANES]
+        self.span.len() == LANES * size && none_of(strays)
     }
 }
 
@@ -137,21 +138,28 @@ impl Step<'_, '_> {
         (offset + size <= bytes.end && offset & (size - 1) == 0).then_some((area, offset, bytes))
     }
 
+    /// A row in which the lanes that do not run have the value of the first that does.
+    #[inline(always)]
+    fn running(&self, reg: Reg) -> Row {
+        let row = self.get(reg);
+        if self.lanes == !0 { *row } else { blend(self.lanes, row, &[row[self.first_lane()]; LANES]) }
+    }
+
     /// The usual case, in which all the running lanes make one part.
     #[inline(always)]
     pub fn only_part(&mut self, operand: &Address, size: usize, writes: bool) -> Option<Part> {
-        let (lanes, first, space) = (self.lanes, self.first_lane(), operand.space);
-        let active = |row: &Row| if lanes == !0 { *row } else { blend(lanes, row, &[row[first]; LANES]) };
+        let (lanes, space) = (self.lanes, operand.space);
+
         if self.undefined(operand.low) != 0 {
             return None;
         }
-        let low = active(self.get(operand.low));
+        let low = self.running(operand.low);
         let Extent { min, max, any } = simd::extent(&low);
         let address = if space == Space::Shared {
             address::tag(address::SHARED) | u64::from(min.wrapping_add(operand.offset as u32))
         } else {
-            let high = active(self.get(operand.high));
-            if self.undefined(operand.high) != 0 || high != [high[0]; LANES] {
+            let high = self.running(operand.high);
+            if self.undefined(operand.high) != 0 || !none_of(|lane| high[lane] ^ high[0]) {
                 return None;
             }
             let tag = if space == Space::Local { address::tag(address::LOCAL) } else { 0 };
@@ -159,10 +167,11 @@ impl Step<'_, '_> {
         };
         let (area, offset, bytes) = self.locate(address, space, size, writes)?;
         let span = offset..offset + (max - min) as usize + size;
-        (span.end <= bytes.end && any as usize & (size - 1) == 0).then(|| {
-            let offsets = row_of(|lane| low[lane].wrapping_sub(min));
-            Part { area, lanes, base: offset, offsets, span, start: address - offset as u64 }
-        })
+        if span.end > bytes.end || any as usize & (size - 1) != 0 {
+            return None;
+        }
+        let offsets = row_of(|lane| low[lane].wrapping_sub(min));
+        Some(Part { area, lanes, base: offset, offsets, span, start: address - offset as u64 })
     }
 
     /// Takes the first lane that is left, and all that point into the same thing. `size` is a power of two.

@@ -34,6 +34,16 @@ pub(super) fn lanes_where(test: impl Fn(usize) -> bool) -> u32 {
     lanes
 }
 
+/// Whether every lane gives zero.
+#[inline(always)]
+pub(super) fn none_of(value: impl Fn(usize) -> u32) -> bool {
+    let mut any = 0;
+    for lane in 0..LANES {
+        any |= value(lane);
+    }
+    any == 0
+}
+
 #[inline(always)]
 pub(super) fn row_of(value: impl Fn(usize) -> u32) -> Row {
     let mut row = [0; LANES];

@@ -17,16 +17,16 @@ pub(super) fn mix(seed: u64, salt: u64) -> u64 {
     bits ^ bits >> 31
 }
 
-/// The `index`th of `len` items, in an order that `random` chooses.
-pub(super) fn shuffled(index: u32, len: u32, random: u64) -> u32 {
-    let index = if random >> 63 == 0 { index } else { len - 1 - index };
-    (index + random as u32 % len) % len
+/// The numbers below `len`, upwards or downwards from a start that `random` chooses.
+pub(super) fn shuffled(len: u32, random: u64) -> impl Iterator<Item = u32> {
+    let start = random as u32 % len;
+    (start..len).chain(0..start).map(move |index| if random >> 63 == 0 { index } else { len - 1 - index })
 }
 
-fn block_to_start(grid: &Grid<'_>, ordinal: u32) -> u32 {
-    let first = ordinal - ordinal % SHUFFLED_BLOCKS;
-    let len = SHUFFLED_BLOCKS.min(grid.blocks - first);
-    first + shuffled(ordinal - first, len, mix(grid.launch.seed, first.into()))
+fn starting_order(blocks: u32, seed: u64) -> impl Iterator<Item = u32> {
+    (0..blocks).step_by(SHUFFLED_BLOCKS as usize).flat_map(move |first| {
+        shuffled(SHUFFLED_BLOCKS.min(blocks - first), mix(seed, first.into())).map(move |index| first + index)
+    })
 }
 
 fn capacity(grid: &Grid<'_>) -> usize {
@@ -43,14 +43,14 @@ pub(super) fn run(grid: &mut Grid<'_>) -> Run {
         return Err(Halt::Error(invalid(message).into()));
     }
     let (mut resident, mut spare) = (Vec::<Block>::new(), Vec::new());
-    let (mut started, mut wanted, mut others_steps) = (0, 1, 0);
+    let (mut wanted, mut others_steps) = (1, 0);
+    let mut unstarted = starting_order(grid.blocks, grid.launch.seed).peekable();
 
-    while started < grid.blocks || !resident.is_empty() {
-        while started < grid.blocks && resident.len() < wanted.min(capacity) {
+    while unstarted.peek().is_some() || !resident.is_empty() {
+        for index in unstarted.by_ref().take(wanted.min(capacity).saturating_sub(resident.len())) {
             let mut block = spare.pop().map_or_else(|| Block::new(grid), Ok)?;
-            block.start(grid, block_to_start(grid, started));
+            block.start(grid, index);
             resident.push(block);
-            started += 1;
         }
         let (before, mut polled, mut index) = (resident.len(), false, 0);
         // The oldest block gets as many steps as all the others, so that it ends soon if it only seems to wait.

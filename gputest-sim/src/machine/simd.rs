@@ -93,7 +93,8 @@ mod avx2 {
     #[target_feature(enable = "avx2")]
     pub fn gather(words: &[u32], offsets: &Row) -> Row {
         let mut values = [_mm256_setzero_si256(); 4];
-        let (quarters, firsts) = (cast::<_, [__m256i; 4]>(*offsets), [0, 8, 16, 24].map(|lane| offsets[lane]));
+        let (quarters, firsts) =
+            (cast::<_, [__m256i; 4]>(*offsets), [offsets[0], offsets[8], offsets[16], offsets[24]]);
         for quarter in 0..4 {
             let distances = _mm256_sub_epi32(quarters[quarter], _mm256_set1_epi32(firsts[quarter] as i32));
             let window = words.get(firsts[quarter] as usize / 4..).and_then(<[u32]>::first_chunk::<8>);

@@ -6,7 +6,7 @@ use super::simd;
 use super::step::Step;
 
 use crate::code::{Reg, Semantics, Strength, Transfer};
-use crate::detect::{Cause, Kind, Origin, Taint};
+use crate::detect::{Cause, Kind, Origin, Reading, Taint};
 use crate::device::Store;
 use crate::lanes::{LANES, Row, each};
 
@@ -161,7 +161,13 @@ impl Step<'_, '_> {
             self.load_taints(part, pieces);
         }
         let strong = semantics.strength != Strength::Weak;
-        self.watch(part, pieces.total(), Kind::new(semantics.strength, false), 0, strong);
+        self.watch(
+            part,
+            pieces.total(),
+            Kind::new(semantics.strength, false),
+            0,
+            if strong { Reading::Observed } else { Reading::Ignored },
+        );
         if strong {
             self.synchronise(part, semantics, true, false);
             self.poll(part, pieces.rows);
@@ -194,7 +200,7 @@ impl Step<'_, '_> {
         if undefined & part.lanes != 0 {
             self.store_taints(part, pieces, undefined & part.lanes);
         }
-        self.watch(part, size, Kind::new(semantics.strength, true), unchanged, false);
+        self.watch(part, size, Kind::new(semantics.strength, true), unchanged, Reading::Ignored);
         if semantics.strength != Strength::Weak {
             self.synchronise(part, semantics, false, true);
         }

@@ -5,18 +5,18 @@ use super::step::Step;
 use super::warp::Poll;
 use crate::FindingKind;
 use crate::code::{Reg, Semantics};
-use crate::detect::{Access, Conflict, Key, Kind, Tracker};
+use crate::detect::{Access, Conflict, Key, Kind, Reading, Tracker};
 use crate::lanes::each;
 
 impl Step<'_, '_> {
     /// [`Self::watch`], out of line.
-    pub fn watch_rarely(&mut self, part: &Part, size: usize, kind: Kind, unchanged: u32, observes: bool) {
-        self.watch(part, size, kind, unchanged, observes);
+    pub fn watch_rarely(&mut self, part: &Part, size: usize, kind: Kind, unchanged: u32, reading: Reading) {
+        self.watch(part, size, kind, unchanged, reading);
     }
 
     /// Shows an access to the race detector.
     #[inline(always)]
-    pub fn watch(&mut self, part: &Part, size: usize, kind: Kind, unchanged: u32, observes: bool) {
+    pub fn watch(&mut self, part: &Part, size: usize, kind: Kind, unchanged: u32, reading: Reading) {
         let (grid, block) = (&mut *self.grid, &mut *self.block);
         if matches!(part.area, Area::Global(index) if !grid.global.targets[index].may_change(&part.span)) {
             return;
@@ -31,32 +31,41 @@ impl Step<'_, '_> {
             offsets: &part.offsets,
             size,
             unchanged,
-            observes,
+            reading,
         };
         match part.area {
             Area::Shared(index) => {
                 let (array, mut tracker) =
-                    (&mut block.shared[index], Tracker::new(&mut block.order, None, &mut grid.conflicts));
+                    (&mut block.shared[index], Tracker::new(&mut block.order, None, &mut grid.evidence));
                 array.log.record(&mut tracker, &mut array.shadow, &access, &part.span);
             }
             Area::Global(index) => {
-                let mut tracker = Tracker::new(&mut block.order, Some(grid.layout), &mut grid.conflicts);
+                let mut tracker = Tracker::new(&mut block.order, Some(grid.layout), &mut grid.evidence);
                 tracker.record(&mut grid.global.targets[index].shadow, &access);
             }
             Area::Local(_) => {}
         }
-        if !grid.conflicts.is_empty() {
+        if !grid.evidence.conflicts.is_empty() {
             self.report_races(part.area, kind, size);
         }
     }
 
     #[cold]
     fn report_races(&mut self, area: Area, kind: Kind, size: usize) {
-        let (site, mut conflicts) = (self.site(), std::mem::take(&mut self.grid.conflicts));
+        let (site, mut conflicts) = (self.site(), std::mem::take(&mut self.grid.evidence.conflicts));
         conflicts.dedup_by_key(|conflict| (conflict.lane, conflict.earlier.1, conflict.class));
         for Conflict { class, lane, offset, earlier: (other_kind, other_site, other) } in conflicts {
+            let doubted = match (kind, other_kind) {
+                (Kind::PLAIN_READ, _) if !other_kind.is_weak() => Some(site),
+                (_, Kind::PLAIN_READ) if !kind.is_weak() => Some(other_site),
+                _ => None,
+            };
+            if doubted.is_some_and(|read| self.grid.evidence.guesses.contains(&read)) {
+                continue;
+            }
             let ((object, offset, _), thread) = (self.name(area, offset as i64).unwrap_or_default(), self.thread(lane));
-            self.grid.reporter.report(Key { object, ..Key::new(class, site).against(other_site) }, &|reporter| {
+            let key = Key { object, ..Key::new(class, site).against(other_site) };
+            self.grid.reporter.report(key, &|reporter| {
                 let threads = match (thread.block == other.block, thread.thread / 32 == other.thread / 32) {
                     (false, _) => "threads of different blocks",
                     (true, false) => "threads of different warps",
@@ -78,6 +87,9 @@ impl Step<'_, '_> {
                 let earlier = reporter.describe(other_site, role(first, reporter.bytes(other_site)), other);
                 (summary, vec![reporter.describe(site, role(second, Some(size)), thread), earlier])
             });
+            if let Some(read) = doubted {
+                self.grid.reporter.doubt(key, read);
+            }
         }
     }
 

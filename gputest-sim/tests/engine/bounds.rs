@@ -68,6 +68,14 @@ fn the_lanes_of_one_access_may_point_into_different_spaces() {
 }
 
 #[test]
+fn the_drivers_shared_memory_is_apart_from_the_kernels() {
+    let body = "st.shared.u32 [s], 1; mov.u32 %r1, %reserved_smem_offset_1; st.shared.u32 [%r1+284], 2;
+        ld.shared.u32 %r2, [s]; add.u32 %r2, %r2, %total_smem_size; st.u32 [%own], %r2;";
+    assert_eq!(kernel(1, 1, body).clean().out(), [1 + 1024 + 64]);
+    kernel(1, 1, body).with("+284", "+1024").finds(OutOfBounds);
+}
+
+#[test]
 fn a_copy_reads_no_more_than_its_source_size() {
     let body = "cp.async.cg.shared.global [s], [%in+4080], 16, 5; cp.async.ca.shared.global [s+16], [%in+4096], 4, 0;
         cp.async.wait_all; ld.shared.u32 %r1, [s+4]; ld.shared.u32 %r2, [s+16]; add.u32 %r1, %r1, %r2; st.u32 [%own], %r1;";

@@ -7,8 +7,10 @@ fn string(name: &str, text: &str) -> String {
     format!(".global .b8 {name}[] = {{{}}};", bytes.join(", "))
 }
 
-/// Each argument is a PTX type and a constant.
-fn printf(pattern: &str, arguments: &[(&str, &str)]) -> Rig {
+/// Each is a PTX type and a constant.
+type Arguments = &'static [(&'static str, &'static str)];
+
+fn printf(pattern: &str, arguments: Arguments) -> Rig {
     let (mut body, mut offset) = (".local .align 8 .b8 list[64];".to_owned(), 0_usize);
     for (ty, value) in arguments {
         let size = if ty.ends_with("64") { 8 } else { 4 };
@@ -22,7 +24,7 @@ fn printf(pattern: &str, arguments: &[(&str, &str)]) -> Rig {
 
 #[test]
 fn printf_formats_as_c_does() {
-    let cases: [(&str, &[(&str, &str)], &str); 9] = [
+    let cases: [(&str, Arguments, &str); 9] = [
         ("%d %lld %u%%", &[("s32", "-7"), ("s64", "-5000000000"), ("s32", "-1")], "-7 -5000000000 4294967295%"),
         ("[%5d|%-5d|%05d|%+.3d]", &[("s32", "-42"); 4], "[  -42|-42  |-0042|-042]"),
         ("%#x %X %#o %hhd", &[("u32", "255"); 4], "0xff FF 0377 -1"),

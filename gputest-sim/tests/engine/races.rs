@@ -44,7 +44,7 @@ fn a_race_shows_both_accesses() {
 
 #[test]
 fn a_write_races_with_any_one_of_many_earlier_reads() {
-    for (space, place) in [("shared", "s"), ("global", "%work")] {
+    for (space, place) in [("shared", "s+520"), ("global", "%work+1032")] {
         for writer in [0, 31, 63] {
             let body = format!(
                 "ld.{space}.u32 %r1, [{place}]; bar.sync 0; setp.eq.u32 %p1, %t, {writer}; @%p1 st.{space}.u32 [{place}], 1;"
@@ -54,6 +54,18 @@ fn a_write_races_with_any_one_of_many_earlier_reads() {
             kernel(1, 64, &body).with("bar.sync 0;", "bar.warp.sync -1;").finds(Race);
         }
     }
+}
+
+#[test]
+fn a_tree_reduction_needs_a_barrier_at_each_level() {
+    let body = "st.shared.u32 [%s], %t; mov.u32 %r1, 64;
+        level: bar.sync 0; setp.lt.u32 %p1, %t, %r1; mad.lo.u32 %r2, %r1, 4, %s;
+        @%p1 ld.shared.u32 %r3, [%r2]; @%p1 ld.shared.u32 %r4, [%s]; @%p1 add.u32 %r4, %r4, %r3; @%p1 st.shared.u32 [%s], %r4;
+        shr.u32 %r1, %r1, 1; setp.ne.u32 %p2, %r1, 0; @%p2 bra level; st.u32 [%own], %t;
+        setp.eq.u32 %p3, %i, 0; @%p3 st.u32 [%work], %r4;";
+    let rig = kernel(3, 128, body);
+    assert_eq!(rig.clean().work()[0], 127 * 64);
+    rig.with("level: bar.sync 0;", "bar.sync 0; level:").finds(Race);
 }
 
 #[test]
@@ -90,6 +102,18 @@ fn atomics_race_only_with_plain_accesses_or_outside_their_scope() {
     rig.with(".gpu", ".cta").finds(Race);
     rig.with("127;", "127; @%p1 ld.u32 %r2, [%work];").finds(Race);
     kernel(1, 32, "setp.eq.u32 %p1, %t, 0; @%p1 st.u32 [%work], 5; red.add.u32 [%work], 1;").finds(Race);
+}
+
+#[test]
+fn a_plain_read_may_seed_a_compare_and_swap() {
+    let maximum = "ld.u32 %r1, [%work];
+        again: setp.ge.u32 %p1, %r1, %i; @%p1 bra done;
+        atom.cas.b32 %r2, [%work], %r1, %i; setp.ne.u32 %p2, %r2, %r1; mov.u32 %r1, %r2; @%p2 bra again;
+        done:";
+    let rig = kernel(3, 64, maximum);
+    assert_eq!(rig.clean().work()[0], 191);
+    rig.with("done:", "done: bar.warp.sync -1; ld.u32 %r3, [%work];").finds(Race);
+    rig.with("atom.cas.b32 %r2, [%work], %r1,", "atom.max.u32 %r2, [%work],").finds(Race);
 }
 
 #[test]
