@@ -38,7 +38,7 @@ pub struct Launch<'a> {
     pub cooperative: bool,
     /// Chooses the schedule.
     pub seed: u64,
-    /// Warp instructions that may run with no block ending.
+    /// The [steps](Outcome::steps) that may pass with no block ending.
     pub max_steps: u64,
 }
 
@@ -50,6 +50,6 @@ pub struct Outcome {
     pub findings: Vec<Finding>,
     /// The output of `printf`.
     pub printed: String,
-    /// Warp instructions run.
+    /// One for each instruction of a warp, and one more for each lane of a fence or of an atomic or volatile access.
     pub steps: u64,
 }

@@ -104,6 +104,8 @@ pub(crate) struct Order {
     view: View,
     /// Releases to this block alone.
     releases: Releases,
+    /// For each scope, the last join that a read made and its result. A warp's next lane usually makes the same.
+    last_joins: [[Clock; 3]; 2],
 }
 
 impl Order {
@@ -274,8 +276,14 @@ impl Order {
         let device = device.filter(|_| scope == Scope::Device).map(|releases| releases.get(address).clone());
         for (scope, clock) in [self.releases.get(address).clone(), device.unwrap_or_default()].iter().enumerate() {
             if !clock.is_empty() {
-                let view = self.lane_view_mut(warp, lane);
-                if semantics.acquire { &mut view.known } else { &mut view.seen[scope] }.join(clock);
+                let view = &mut self.warps[warp].views.get_or_insert_default()[lane];
+                let ours = if semantics.acquire { &mut view.known } else { &mut view.seen[scope] };
+                let [before, added, after] = &mut self.last_joins[scope];
+                if !ours.is(before) || !clock.is(added) {
+                    (*before, *added, *after) = (ours.clone(), clock.clone(), ours.clone());
+                    after.join(clock);
+                }
+                *ours = after.clone();
             }
         }
     }

@@ -101,8 +101,14 @@ impl Horizon {
     fn remember(self, page: &mut Page, cell: usize, [near, far]: [u64; 2], ours: u64) {
         if near != 0 {
             let worth = |earlier| (self.distance(earlier, ours), earlier != 0 && Kind::of(earlier) != Kind::of(ours));
-            if worth(near) >= worth(far).max((Distance::Ordered, true)) {
+            let keeps_near = worth(near) >= worth(far).max((Distance::Ordered, true));
+            if keeps_near {
                 page.set_far(cell, near);
+            }
+            // Reads must not crowd out an atomic that later reads may race with.
+            let dropped = if keeps_near { far } else { near };
+            if Kind::of(dropped).writes() && Kind::of(ours) == Kind::PLAIN_READ && page.get(cell)[0] == 0 {
+                page.set_write(cell, dropped);
             }
         }
         page.set_near(cell, ours);
@@ -220,6 +226,8 @@ impl<'a> Tracker<'a> {
                     let echoes = distance != Distance::Ordered && self.examine(access, lane, write, distance);
                     if echoes || (write ^ ours) & horizon.identity == 0 {
                         ours |= Kind::ECHO;
+                    } else if access.reading != Reading::Ignored && !Kind::of(write).is_weak() {
+                        page.set_write(cell, 0);
                     }
                 }
                 if access.reading == Reading::Compared

@@ -13,6 +13,7 @@ const TABLE_PAGES: usize = 16;
 pub(super) struct Page {
     /// A cell stands for as many bytes as the narrowest access had: two to this power.
     pub shift: u32,
+    /// The last plain write or, if there has been none, a strong one that had no other place.
     pub writes: Vec<u64>,
     /// The latest read or atomic.
     pub near: Vec<u64>,

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::call::Frame;
-use super::registers::{blend, lanes_where, row_of};
+use super::registers::{blend, lanes_where, none_of, row_of};
 use super::step::Step;
 use super::warp::{Group, State};
 use crate::FindingKind;
@@ -20,6 +20,7 @@ struct Party<'a> {
 }
 
 /// The lane that each lane reads, and whether that was in range.
+#[inline(always)]
 fn shuffle(mode: ShuffleMode, distances: &Row, limits: &Row) -> [Row; 2] {
     let mut found = [[0; LANES]; 2];
     for index in 0..LANES {
@@ -27,8 +28,8 @@ fn shuffle(mode: ShuffleMode, distances: &Row, limits: &Row) -> [Row; 2] {
         let (clamp, segment) = (limits[index] as i32 & 31, limits[index] as i32 >> 8 & 31);
         let limit = lane & segment | clamp & !segment;
         let source = match mode {
-            ShuffleMode::Up => lane - distance,
-            ShuffleMode::Down => lane + distance,
+            ShuffleMode::Up => lane.wrapping_sub(distance),
+            ShuffleMode::Down => lane.wrapping_add(distance),
             ShuffleMode::Butterfly => lane ^ distance,
             ShuffleMode::Index => lane & segment | distance & !segment,
         };
@@ -39,7 +40,9 @@ fn shuffle(mode: ShuffleMode, distances: &Row, limits: &Row) -> [Row; 2] {
 }
 
 /// The value and the predicate that each of `lanes` gets.
-fn evaluate(kind: ExchangeKind, lanes: u32, [a, b, c]: &[Row; 3]) -> [Row; 2] {
+#[multiversion::multiversion(targets("x86_64+avx2+fma+f16c+bmi1+bmi2+lzcnt+popcnt"))]
+fn evaluate(kind: ExchangeKind, lanes: u32, sources: &[Row; 3]) -> [Row; 2] {
+    let [a, b, c] = sources;
     let first = lanes.trailing_zeros() as usize % LANES;
     let ballot = || lanes & lanes_where(|lane| a[lane] & 1 != 0);
     let matching = |lane: usize| lanes & lanes_where(|other| (a[other] == a[lane]) & (b[other] == b[lane]));
@@ -74,6 +77,10 @@ impl<'a> Step<'_, 'a> {
         };
         self.require(members, "the mask of a warp instruction");
         let masks = *self.get(members);
+        if self.lanes == self.warp.live && none_of(|lane| !masks[lane]) {
+            self.perform(&[party(self, self.lanes)]);
+            return false;
+        }
         let missing = self.lanes & lanes_where(|lane| masks[lane] & 1 << lane == 0);
         for lane in each(missing) {
             let summary = || {
@@ -151,7 +158,8 @@ impl<'a> Step<'_, 'a> {
         let (mut sources, mut undefined) = ([[0; LANES]; 3], 0);
         for party in parties {
             for (source, reg) in sources.iter_mut().zip(&party.exchange.sources) {
-                *source = blend(party.lanes, self.warp.registers.get(reg.row(party.frame.base)), source);
+                let row = self.warp.registers.get(reg.row(party.frame.base));
+                *source = if parties.len() == 1 { *row } else { blend(party.lanes, row, source) };
                 undefined |= party.lanes & self.warp.registers.undefined(reg.row(party.frame.base));
             }
         }

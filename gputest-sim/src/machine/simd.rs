@@ -30,7 +30,7 @@ dispatched! {
     fn extent(row: &Row) -> Extent;
     /// The mask of the lanes whose lowest bit is set.
     fn odd_lanes(row: &Row) -> u32;
-    /// The word at each lane's offset, which is in bytes.
+    /// The word at each lane's offset, which is in bytes. Seven more words must follow each.
     fn gather(words: &[u32], offsets: &Row) -> Row;
 }
 
@@ -92,20 +92,19 @@ mod avx2 {
     #[inline]
     #[target_feature(enable = "avx2")]
     pub fn gather(words: &[u32], offsets: &Row) -> Row {
-        let mut values = [_mm256_setzero_si256(); 4];
-        let (quarters, firsts) =
-            (cast::<_, [__m256i; 4]>(*offsets), [offsets[0], offsets[8], offsets[16], offsets[24]]);
-        for quarter in 0..4 {
-            let distances = _mm256_sub_epi32(quarters[quarter], _mm256_set1_epi32(firsts[quarter] as i32));
-            let window = words.get(firsts[quarter] as usize / 4..).and_then(<[u32]>::first_chunk::<8>);
-            match window {
-                Some(&window) if _mm256_testz_si256(distances, _mm256_set1_epi32(!31)) != 0 => {
-                    values[quarter] = _mm256_permutevar8x32_epi32(cast(window), _mm256_srli_epi32::<2>(distances));
-                }
-                _ => return super::plain::gather(words, offsets),
-            }
+        let [a, b, c, d]: [__m256i; 4] = cast(*offsets);
+        let distances = |eight| _mm256_sub_epi32(eight, _mm256_broadcastd_epi32(_mm256_castsi256_si128(eight)));
+        let spread =
+            _mm256_or_si256(_mm256_or_si256(distances(a), distances(b)), _mm256_or_si256(distances(c), distances(d)));
+        if _mm256_movemask_epi8(_mm256_cmpeq_epi32(_mm256_srli_epi32::<5>(spread), _mm256_setzero_si256())) != -1 {
+            return super::plain::gather(words, offsets);
         }
-        cast(values)
+        let load = |eight| {
+            let first = _mm256_cvtsi256_si32(eight) as u32 as usize / 4;
+            let window: [u32; 8] = words[first..first + 8].try_into().expect("eight words");
+            _mm256_permutevar8x32_epi32(cast(window), _mm256_srli_epi32::<2>(distances(eight)))
+        };
+        cast([load(a), load(b), load(c), load(d)])
     }
 }
 
@@ -123,7 +122,7 @@ mod tests {
         fn vector_code_agrees_with_plain_code(row: [u32; 32], start in 0..50_u32, spread in 1..12_u32) {
             prop_assert_eq!(extent(&row), plain::extent(&row));
             prop_assert_eq!(odd_lanes(&row), plain::odd_lanes(&row));
-            let words: Vec<u32> = (100..161).collect();
+            let words: Vec<u32> = (100..170).collect();
             let offsets = row_of(|lane| 4 * (start + if lane % 8 == 0 { 0 } else { row[lane] % spread }));
             prop_assert_eq!(gather(&words, &offsets), plain::gather(&words, &offsets));
         }

@@ -235,6 +235,7 @@ impl Step<'_, '_> {
             }
             Action::Atomic(atomic) => self.atomic(atomic),
             &Action::Fence { scope, acquire, release } => {
+                self.grid.steps += u64::from(self.lanes.count_ones());
                 self.block.order.fence(self.warp.index, self.lanes, scope, acquire, release);
             }
             Action::Sleep(nanoseconds) => {

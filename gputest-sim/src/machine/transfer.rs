@@ -52,7 +52,8 @@ pub(super) fn extend(bits: u32, size: usize, signed: bool) -> u32 {
     if signed { ((bits << spare) as i32 >> spare) as u32 } else { bits << spare >> spare }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2+fma+f16c+bmi1+bmi2+lzcnt+popcnt"))]
+/// It is the commonest operation that is not a calculation, so it is part of the interpreter's loop.
+#[inline(always)]
 pub(super) fn load(step: &mut Step<'_, '_>, transfer: &Transfer) {
     let pieces = Pieces::of(transfer);
     if let Some(part) = step.only_part(&transfer.address, pieces.total(), false) {

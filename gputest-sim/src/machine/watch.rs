@@ -94,7 +94,9 @@ impl Step<'_, '_> {
     }
 
     /// Lets a strong access take what was released at its address, and hand on what its thread has released.
+    /// It is done a lane at a time, so each lane counts as a step, or a spinning kernel would take long to be stopped.
     pub fn synchronise(&mut self, part: &Part, semantics: Semantics, reads: bool, writes: bool) {
+        self.grid.steps += u64::from(part.lanes.count_ones());
         let (order, warp, global) = (&mut self.block.order, self.warp.index, matches!(part.area, Area::Global(_)));
         for lane in each(part.lanes) {
             let address = part.start + part.offset(lane) as u64;
