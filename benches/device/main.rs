@@ -74,13 +74,13 @@ fn row<T: Element>(gpu: &Gpu) -> (f64, f64, f64) {
     let block: Vec<T> = gpu.rng().uniform(BLOCK, -100..100);
     // A real kernel's floats are rarely the reference's own bits.
     let nearly: Vec<T> = block.iter().map(|value| T::round_from(value.to_f64() * (1.0 + 0.45 * T::EPS))).collect();
-    let (e, a) = (gpu.upload(&block.repeat(N / BLOCK)), gpu.upload(&nearly.repeat(N / BLOCK)));
+    let (e, a) = (repeated(gpu, &block, 0), repeated(gpu, &nearly, 0));
     let (wrong, unwritten) = (gpu.random::<T>(N, 110..=127), gpu.output::<T>(N));
     let time = |actual: &Buffer<T>, tolerance: Tolerance, passes: bool| {
         median(15, || assert_eq!(verify(actual, &e, tolerance).passed(), passes))
     };
     let (m, n) = (LD - 16, N / LD);
-    let shifted = gpu.upload(&[&block[..1], &block.repeat(N / BLOCK)].concat());
+    let shifted = repeated(gpu, &block, 1);
     let seconds = [
         time(&a, default, true),
         time(&wrong, default, false),
@@ -90,7 +90,7 @@ fn row<T: Element>(gpu: &Gpu) -> (f64, f64, f64) {
         time(&a, Tolerance::derived::<T, T, f32>(64), true),
         2.0 * median(15, || max_abs(&a)),
         median(15, || near_check!(a, e, m = m, n = n, ld = LD)) * LD as f64 / m as f64,
-        median(15, || near_check!(a, shifted.slice(1..), m = m + 1, n = n, ld = LD)) * LD as f64 / m as f64,
+        median(15, || near_check!(a, shifted, m = m + 1, n = n, ld = LD)) * LD as f64 / m as f64,
     ];
     print!("{:<7} {:7.3}", T::NAME, 1e3 * copy);
     for (seconds, width) in seconds.iter().zip([6, 7, 11, 6, 12, 9, 9, 9, 12]) {
@@ -100,13 +100,29 @@ fn row<T: Element>(gpu: &Gpu) -> (f64, f64, f64) {
     (copy, seconds[0], seconds[1])
 }
 
+/// `N` elements that repeat `block`, and start `skipped` elements into their allocation.
+fn repeated<T: Element>(gpu: &Gpu, block: &[T], skipped: usize) -> Buffer<T> {
+    let source = "template <class T> __global__ void repeat(const T* block, T* out) {
+        out[blockIdx.y * gridDim.x * 256 + blockIdx.x * 256 + threadIdx.x] = block[blockIdx.x * 256 + threadIdx.x];
+    }";
+    let kernels = gpu.compile(Source::inline(["#include <cuda_fp8.h>\n", source].concat()));
+    let (block, mut out) = (gpu.upload(block), gpu.zeros::<T>(N + skipped).slice_mut(skipped..));
+    launch!(kernels, repeat<T><<<(BLOCK / 256, N / BLOCK), 256>>>(&block, &mut out));
+    out
+}
+
+/// A copy's speed depends on where its buffers fall, so this is the best of several placements.
 fn copy_seconds(bytes: usize) -> f64 {
     let stream = CudaContext::new(0).unwrap().new_stream().unwrap();
-    let (from, mut to) = (stream.alloc_zeros::<u8>(bytes).unwrap(), stream.alloc_zeros::<u8>(bytes).unwrap());
-    median(15, || {
-        stream.memcpy_dtod(&from, &mut to).unwrap();
-        stream.synchronize().unwrap();
-    })
+    let mut buffers = [(); 4].map(|()| stream.alloc_zeros::<u8>(bytes).unwrap());
+    let time = |to: usize| {
+        let [from, to] = buffers.get_disjoint_mut([(to + 1) % 4, to]).unwrap();
+        median(15, || {
+            stream.memcpy_dtod(from, to).unwrap();
+            stream.synchronize().unwrap();
+        })
+    };
+    (0..4).map(time).fold(f64::INFINITY, f64::min)
 }
 
 fn median<R>(runs: usize, mut work: impl FnMut() -> R) -> f64 {

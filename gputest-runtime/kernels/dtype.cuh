@@ -12,7 +12,7 @@ enum Dtype : u32 { F64, F32, F16, BF16, E4M3, E5M2, I8, I16, I32, I64, U8, U16, 
 
 // The tables below have one hexadecimal digit or one byte for each type, from the right.
 __device__ constexpr u32 size_of(Dtype type) { return 0x84218421112248ull >> 4 * type & 15; }
-__device__ constexpr u32 mantissa_bits(Dtype type) { return 0x0203070a1734ull >> 8 * type & 255; }
+__device__ constexpr u32 mantissa_bits(Dtype type) { return type < I8 ? 0x0203070a1734ull >> 8 * type & 255 : 0; }
 
 __device__ constexpr bool is_float(Dtype type) { return type < I8; }
 __device__ constexpr u64 sign_bit(Dtype type) { return 1ull << (8 * size_of(type) - 1); }

@@ -36,20 +36,24 @@ template <class Word, u32 BITS> INLINE u64 max_packed(Dtype type, const uint4* v
     constexpr u32 WORD_BITS = 8 * sizeof(Word), LOADS = 4;
     constexpr Word LANE = ~Word(0) >> (WORD_BITS - BITS), HIGH = ~Word(0) / LANE << (BITS - 1);
     Word signs = !is_float(type) && type < U8 ? HIGH : 0, kept = is_float(type) ? ~HIGH : ~Word(0), largest = 0;
+    auto include = [&](Word word) {
+        Word negative = (word & signs) >> (BITS - 1), magnitudes = ((word ^ negative * LANE) + negative) & kept;
+        // Each lane takes its turn at the top of the word, where the lanes below it only break ties.
+#pragma unroll
+        for (u32 shift = 0; shift < WORD_BITS; shift += BITS) largest = max(largest, magnitudes << shift);
+    };
 #pragma unroll 1
     for (u64 first = first_index(); first < count; first += LOADS * index_step()) {
-        union {
-            uint4 vectors[LOADS];
-            Word words[LOADS * 16 / sizeof(Word)];
-        } loaded;
+        uint4 loaded[LOADS];
 #pragma unroll
-        for (u32 i = 0; i < LOADS; i++) loaded.vectors[i] = __ldg(vectors + min(first + i * index_step(), count - 1));
+        for (u32 i = 0; i < LOADS; i++) loaded[i] = __ldg(vectors + min(first + i * index_step(), count - 1));
 #pragma unroll
-        for (Word word : loaded.words) {
-            Word negative = (word & signs) >> (BITS - 1), magnitudes = ((word ^ negative * LANE) + negative) & kept;
-            // Each lane takes its turn at the top of the word, where the lanes below it only break ties.
-#pragma unroll
-            for (u32 shift = 0; shift < WORD_BITS; shift += BITS) largest = max(largest, magnitudes << shift);
+        for (u32 i = 0; i < LOADS; i++) {
+            if constexpr (BITS == 64) {
+                include(u64(loaded[i].y) << 32 | loaded[i].x), include(u64(loaded[i].w) << 32 | loaded[i].z);
+            } else {
+                include(loaded[i].x), include(loaded[i].y), include(loaded[i].z), include(loaded[i].w);
+            }
         }
     }
     return largest >> (WORD_BITS - BITS);

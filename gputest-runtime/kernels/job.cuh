@@ -37,6 +37,8 @@ struct Job {
     u64 float_poison;
     // The rtol, a little smaller, beside which `needed_atol` is measured.
     double tight_rtol;
+    // Whether the tolerance is wide enough, and the actual side an output, for poison to hide within it.
+    u64 seek_poison;
     // For the vectorised kernels, in each precision that they compute in.
     Edge<double> wide;
     Edge<float> narrow;

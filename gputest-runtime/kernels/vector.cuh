@@ -11,6 +11,8 @@ template <class A, class B> struct Choose<false, A, B> { typedef B Type; };
 
 INLINE float larger(float a, float b) { return fmaxf(a, b); }
 INLINE double larger(double a, double b) { return b > a ? b : a; }
+INLINE int sign_word(float value) { return __float_as_int(value); }
+INLINE int sign_word(double value) { return __double2hiint(value); }
 INLINE float smaller(float a, float b) { return fminf(a, b); }
 INLINE double smaller(double a, double b) { return b < a ? b : a; }
 INLINE const Edge<float>& edge_in(const Job& job, float) { return job.narrow; }
@@ -28,6 +30,8 @@ INLINE double reciprocal(double value) {
     return value;
 }
 
+INLINE uint4 load_vector(u64 address) { return __ldg((const uint4*)address); }
+
 INLINE float half_of(u32 pair, u32 which) {
     float value;
     if (which == 0) {
@@ -42,8 +46,9 @@ INLINE float half_of(u32 pair, u32 which) {
 template <Dtype T> struct Packed {
     static constexpr u32 SIZE = size_of(T), BITS = 8 * SIZE;
     typedef typename Choose<SIZE == 8, u64, u32>::Type Word;
-    // It holds every value of T exactly.
-    typedef typename Choose<T == F64 || T == I32 || T == U32, double, float>::Type Real;
+    typedef typename Choose<T == F64, double, float>::Type Real;
+    // Real holds every value of T exactly, unless T is one of these.
+    static constexpr bool IS_INT32 = T == I32 || T == U32;
     static constexpr u32 WORDS = 16 / sizeof(Word), LANES = sizeof(Word) / SIZE, LEN = 16 / SIZE;
     // The lowest and the highest bit of each lane.
     static constexpr Word LOW = ~Word(0) / Word(all_bits(T)), HIGH = LOW << (BITS - 1);
@@ -52,15 +57,17 @@ template <Dtype T> struct Packed {
     // Where Real has no more range than T, a reference is lifted out of the subnormals before it is inverted, and
     // must then be small enough that its reciprocal is normal. That also keeps a difference from overflowing.
     static constexpr bool FULL_RANGE = T == F64 || T == F32 || T == BF16;
-    static constexpr double LIFT = !FULL_RANGE ? 1.0 : T == F64 ? 0x1p54 : 0x1p24, LIMIT = T == F64 ? 0x1p960 : 0x1p100;
+    static constexpr double LIFT = !FULL_RANGE ? 1.0 : T == F64 ? 0x1p54 : 0x1p24;
+    // The ordinal of the least reference that is too large for that, or is not finite.
+    static constexpr Word LIMIT = first_special(T) - (FULL_RANGE ? u64(T == F64 ? 64 : 28) << mantissa_bits(T) : 0);
 
     union {
         uint4 vector;
         Word words[WORDS];
     };
 
-    // An integer comes out as `OFFSET` more than its value, from a float whose last bits are the integer's own.
-    static constexpr double OFFSET = is_float(T) ? 0.0 : (SIZE == 4 ? 0x1p52 : 0x1p23) + (T < U8 ? sign_bit(T) : 0);
+    // A narrow integer comes out as `OFFSET` more than its value, from a float whose last bits are the integer's own.
+    static constexpr double OFFSET = is_float(T) ? 0.0 : 0x1p23 + (T < U8 ? sign_bit(T) : 0);
 
     INLINE Real decode(u32 index) const {
         Word word = words[index / LANES];
@@ -69,41 +76,66 @@ template <Dtype T> struct Packed {
         else if constexpr (T == F32) return __uint_as_float(word);
         else if constexpr (T == BF16) return __uint_as_float(lane == 0 ? word << 16 : word & 0xffff0000);
         else if constexpr (T == F16) return half_of(word, lane);
-        else if constexpr (is_float(T)) {
-            u32 pair = lane % 2 == 0 ? word << 8 : word;
-            return half_of(T == E5M2 ? pair & 0xff00ff00 : (pair >> 1 & 0x3f803f80) | (pair & 0x80008000), lane / 2);
+        else if constexpr (T == E5M2) return half_of(__byte_perm(word, 0, lane % 2 == 0 ? 0x2404 : 0x3414), lane / 2);
+        else if constexpr (T == E4M3) {
+            // Adding the sign to itself moves it past the exponent bit that an f16 has and an e4m3 lacks.
+            u32 pair = __byte_perm(word, 0, lane % 2 == 0 ? 0x4240 : 0x4341), moved;
+            asm("mad.lo.u32 %0, %1, 128, %2;" : "=r"(moved) : "r"(pair & 0x00800080), "r"(pair * 128));
+            return half_of(moved, lane / 2);
         } else {
             word ^= T < U8 ? HIGH : 0;
-            if constexpr (SIZE == 4) return __hiloint2double(0x43300000, word);
-            else return __uint_as_float(__byte_perm(word, 0x4b000000, SIZE == 1 ? 0x7440 + lane : 0x7410 + 0x22 * lane));
+            return __uint_as_float(__byte_perm(word, 0x4b000000, SIZE == 1 ? 0x7440 + lane : 0x7410 + 0x22 * lane));
         }
     }
 
-    // The high bit of each lane that is not finite, among other bits.
-    INLINE Word specials(u32 word) const {
-        if constexpr (is_float(T)) return (words[word] & ~HIGH) + Word(sign_bit(T) - first_special(T)) * LOW;
-        else return 0;
+    // Of a 32-bit integer.
+    INLINE u32 distance(u32 index, u32 to) const { return T == I32 ? __sad(words[index], to, 0) : __usad(words[index], to, 0); }
+
+    INLINE Real error(const Packed& reference, u32 index) const {
+        if constexpr (IS_INT32) return distance(index, reference.words[index]);
+        else return fabs(decode(index) - reference.decode(index));
+    }
+
+    INLINE Real magnitude(u32 index) const {
+        if constexpr (IS_INT32) return distance(index, 0);
+        else return fabs(is_float(T) ? decode(index) : decode(index) - Real(OFFSET));
+    }
+
+    // The high bit of each lane that holds a float further than `ordinal` from zero, among other bits.
+    INLINE Word above(u32 word, Word ordinal) const {
+        return is_float(T) ? (words[word] & ~HIGH) + (~HIGH - ordinal * LOW) : 0;
+    }
+
+    // The ordinal of the float that is furthest from zero.
+    INLINE Word max_ordinal() const {
+        Word largest = 0;
+#pragma unroll
+        for (u32 i = 0; i < LEN; i++) largest = max(largest, (words[i / LANES] & ~HIGH) << i % LANES * BITS);
+        return largest >> (LANES - 1) * BITS;
     }
 
     // The high bit of each lane that is more than `steps` floats from its reference, among other bits. `steps` is below
     // the sign bit.
     INLINE Word beyond(const Packed& reference, u32 word, Word steps) const {
         Word a = words[word] & ~HIGH, r = reference.words[word] & ~HIGH, slack = ~HIGH - steps * LOW;
-        Word above = a + HIGH - r, below = r + HIGH - a, across = a + r, opposed = words[word] ^ reference.words[word];
-        Word alike = (above & ((above & ~HIGH) + slack)) | (below & ((below & ~HIGH) + slack));
+        Word up = a + HIGH - r, down = r + HIGH - a, across = a + r, opposed = words[word] ^ reference.words[word];
+        Word alike = (up & ((up & ~HIGH) + slack)) | (down & ((down & ~HIGH) + slack));
         return (opposed & (across | ((across & ~HIGH) + slack))) | (~opposed & alike);
     }
 
-    INLINE void load(u64 address) { vector = __ldg((const uint4*)address); }
-
-    // `address` is a multiple of SIZE. Nothing is read outside the aligned words that hold the vector.
-    INLINE void load_unaligned(u64 address) {
-        const u32* from = (const u32*)(address & ~3ull);
-        u32 shift = SIZE < 4 ? address % 4 * 8 : 0;
-        u32 a = __ldg(from), b = __ldg(from + 1), c = __ldg(from + 2), d = __ldg(from + 3);
-        u32 e = shift != 0 ? __ldg(from + 4) : 0;
-        vector = {__funnelshift_r(a, b, shift), __funnelshift_r(b, c, shift), __funnelshift_r(c, d, shift),
-                  __funnelshift_r(d, e, shift)};
+    // Takes the 16 bytes that start `offset` bytes into `low`, and run on into `high`.
+    INLINE void splice(uint4 low, uint4 high, u32 offset) {
+        auto take = [&](u32 a, u32 b, u32 c, u32 d, u32 e) {
+            u32 shift = SIZE < 4 ? offset % 4 * 8 : 0;
+            vector = {__funnelshift_r(a, b, shift), __funnelshift_r(b, c, shift), __funnelshift_r(c, d, shift),
+                      __funnelshift_r(d, e, shift)};
+        };
+        switch (offset / 4) {
+        case 0: return take(low.x, low.y, low.z, low.w, high.x);
+        case 1: return take(low.y, low.z, low.w, high.x, high.y);
+        case 2: return take(low.z, low.w, high.x, high.y, high.z);
+        default: return take(low.w, high.x, high.y, high.z, high.w);
+        }
     }
 };
 
@@ -114,35 +146,51 @@ template <Dtype T, bool BY_STEPS> struct Screen {
     typedef typename Vector::Real Real;
 
     Real max_error = 0, max_ratio = 0, max_reference = 0, needed = 0, worst_error = 0;
+    // For floats and 32-bit integers this stands in for `max_reference`, as it is cheaper or more exact.
+    Word max_ordinal = 0;
     // `first` and `worst` are the tickets of those mismatches' vectors.
     u32 mismatches = 0, first = ~0u, worst = 0;
 
     // False if the vector is in doubt, and so has not been counted.
     INLINE bool decide(const Job& job, const Vector& a, const Vector& r, u32 ticket) {
-        Word special = 0, special_reference = 0, wrong[Vector::WORDS], any_wrong = 0;
+        Word special = 0, larger_reference = 0, wrong[Vector::WORDS], any_wrong = 0;
 #pragma unroll
         for (u32 word = 0; word < Vector::WORDS; word++) {
-            special |= a.specials(word);
-            special_reference |= r.specials(word);
-            wrong[word] = a.specials(word) | (BY_STEPS ? a.beyond(r, word, Word(job.steps)) : 0);
+            wrong[word] = a.above(word, first_special(T) - 1);
+            special |= wrong[word];
+            if (BY_STEPS) wrong[word] |= a.beyond(r, word, Word(job.steps));
             any_wrong |= wrong[word];
+            larger_reference |= r.above(word, max_ordinal);
         }
-        if (special_reference & Vector::HIGH) return false;
+        // Records soon become rare, and to rule one out costs less than to keep a maximum.
+        if (larger_reference & Vector::HIGH) {
+            if (r.max_ordinal() >= Vector::LIMIT) return false;
+            max_ordinal = r.max_ordinal();
+        }
 
         const Edge<Real>& edge = edge_in(job, Real());
-        Real errors[Vector::LEN], needs[Vector::LEN];
-        Real error = max_error, ratio = max_ratio, reference = max_reference, need = 0;
+        Real errors[Vector::LEN], needs[Vector::LEN], error = max_error, ratio = max_ratio, need = 0;
+        // The reciprocal is approximate, so a ratio must be clearly larger to count as a record.
+        Real record = ratio * Real(1 + 0x1p-19);
+        int larger_ratio = 0;
 #pragma unroll
         for (u32 i = 0; i < Vector::LEN; i++) {
-            Real magnitude = fabs(is_float(T) ? r.decode(i) : r.decode(i) - Real(Vector::OFFSET));
-            errors[i] = fabs(a.decode(i) - r.decode(i));
-            needs[i] = fma_up(-edge.rtol, magnitude, errors[i]);
+            errors[i] = a.error(r, i);
+            needs[i] = fma_up(-edge.rtol, r.magnitude(i), errors[i]);
             error = larger(error, errors[i]);
-            reference = larger(reference, magnitude);
-            ratio = larger(ratio, errors[i] * reciprocal(magnitude * Real(Vector::LIFT)));
+            larger_ratio |= sign_word(fma(record, r.magnitude(i), -errors[i]));
+            if constexpr (Vector::IS_INT32) max_ordinal = max(max_ordinal, r.distance(i, 0));
+            else if constexpr (!is_float(T)) max_reference = larger(max_reference, r.magnitude(i));
             if (!BY_STEPS) need = i == 0 ? needs[0] : larger(need, needs[i]);
         }
-        if (Vector::FULL_RANGE && reference > Real(Vector::LIMIT)) return false;
+        if (larger_ratio < 0) {
+            Real lifted = 0;
+#pragma unroll
+            for (u32 i = 0; i < Vector::LEN; i++) {
+                lifted = larger(lifted, errors[i] * reciprocal(r.magnitude(i) * Real(Vector::LIFT)));
+            }
+            ratio = larger(ratio, lifted * Real(Vector::LIFT));
+        }
 
         if ((any_wrong & Vector::HIGH) || (!BY_STEPS && need > edge.passing)) {
             auto is_flagged = [&](u32 i) { return wrong[i / Vector::LANES] >> (i % Vector::LANES * Vector::BITS) & sign_bit(T); };
@@ -179,16 +227,15 @@ template <Dtype T, bool BY_STEPS> struct Screen {
         }
         max_error = error;
         max_ratio = ratio;
-        max_reference = reference;
         if (!BY_STEPS) needed = larger(needed, need);
         return true;
     }
 
     template <class IndexOf> INLINE Tally tally(IndexOf index_of) const {
         auto unscaled = [](Real value) { return to_bits(value / Vector::SCALE); };
+        u64 reference = to_bits(is_float(T) ? to_double(T, max_ordinal) : Vector::IS_INT32 ? double(max_ordinal) : max_reference);
         return {mismatches, unscaled(worst_error), mismatches ? ~index_of(worst) : 0, mismatches ? ~index_of(first) : 0,
-                unscaled(max_error), to_bits(max_ratio * Vector::LIFT), unscaled(max_reference), unscaled(max_reference),
-                0, unscaled(needed)};
+                unscaled(max_error), to_bits(max_ratio), reference, reference, 0, unscaled(needed)};
     }
 };
 
@@ -200,9 +247,8 @@ template <Dtype T> struct Tile {
     // The lane's first vector. Each of its others lies 32 vectors on.
     u64 index, actual, expected;
     int turns;
-    // A line's first tile also takes the elements before and after the vectors, one to a lane.
-    bool has_edge;
-    u64 edge;
+    // How many elements of the line come before its vectors, and how many after.
+    u32 head, tail;
 
     INLINE Tile(const Job& job, u32 tile) {
         constexpr u32 SIZE = size_of(T), LEN = 16 / SIZE;
@@ -213,12 +259,10 @@ template <Dtype T> struct Tile {
             actual += line / outer * job.actual.stride + line % outer * job.actual.ld;
             expected += line / outer * job.expected.stride + line % outer * job.expected.ld;
         }
-        u32 head = (-actual & 15) / SIZE, tail = (job.inner - head) % LEN;
+        head = (-actual & 15) / SIZE, tail = (job.inner - head) % LEN;
         u64 vectors = (job.inner - head) / LEN, start = u64(column) * job.tile_vectors, offset = head + (start + lane) * LEN;
         index = line * job.inner + offset, actual += offset * SIZE, expected += offset * SIZE;
         turns = (int(min(i64(vectors - start), i64(job.tile_vectors))) + 31 - int(lane)) >> 5;
-        has_edge = column == 0 && lane < head + tail;
-        edge = line * job.inner + lane + (lane < head ? 0 : vectors * LEN);
     }
 };
 
@@ -231,11 +275,12 @@ template <Dtype T> __device__ __noinline__ void judge_run(const Job& job, u64 in
 // Whether a 32-bit integer equals its poison but not its reference, which fails even within the tolerance.
 template <Dtype T> INLINE bool hides_poison(const Job& job, const Packed<T>& a, const Packed<T>& r, u64 address) {
     if constexpr (is_float(T) || size_of(T) != 4) return false;
-    if (job.actual.output == 0 || (job.atol == 0 && job.rtol == 0)) return false;
+    if (!job.seek_poison) return false;
     bool found = false;
 #pragma unroll
     for (u32 i = 0; i < 4; i++) {
-        found |= a.words[i] != r.words[i] && a.words[i] == job.actual.poison.word((address - job.actual.output) / 4 + i);
+        u32 poison = job.actual.poison.word((address - job.actual.output) / 4 + i);
+        found |= (a.words[i] != r.words[i]) & (a.words[i] == poison);
     }
     return found;
 }
@@ -246,22 +291,30 @@ template <Dtype T, bool BY_STEPS> INLINE void compare_vectors(const Job& job, co
     auto index_of = [&](u32 ticket) { return Tile<T>(job, ticket / TURNS).index + ticket % TURNS * 32 * Vector::LEN; };
     Screen<T, BY_STEPS> screen;
     Tally judged = {};
-    u32 tiles = job.line_tiles * u32(job.outer) * u32(job.batch);
+    u32 lines = u32(job.outer) * u32(job.batch), tiles = lines * job.line_tiles, lane = threadIdx.x % 32;
+    u32 warp = blockIdx.x * WARPS + threadIdx.x / 32, warps = gridDim.x * WARPS;
 #pragma unroll 1
-    for (u32 number = blockIdx.x * WARPS + threadIdx.x / 32; number < tiles; number += gridDim.x * WARPS) {
+    for (u32 line = warp; line < lines; line += warps) {
+        Tile<T> tile(job, line * job.line_tiles);
+        u64 end = lane < tile.head ? lane : job.inner - 1 - (lane - tile.head);
+        if (lane < tile.head + tile.tail) judge_run<T>(shared, line * job.inner + end, 1, judged);
+    }
+#pragma unroll 1
+    for (u32 number = warp; number < tiles; number += warps) {
         Tile<T> tile(job, number);
-        if (tile.has_edge) judge_run<T>(shared, tile.edge, 1, judged);
         u32 doubts = 0;
         // Two vectors of each side are in flight at once. Where only one is left, it is loaded twice.
 #pragma unroll 1
         for (int turn = 0; turn < tile.turns; turn += 2, tile.actual += 2 * TURN_BYTES, tile.expected += 2 * TURN_BYTES) {
             u32 next = turn + 1 < tile.turns ? TURN_BYTES : 0;
             Vector a[2], r[2];
-            a[0].load(tile.actual), a[1].load(tile.actual + next);
-            if (tile.expected % 16 == 0) {
-                r[0].load(tile.expected), r[1].load(tile.expected + next);
-            } else {
-                r[0].load_unaligned(tile.expected), r[1].load_unaligned(tile.expected + next);
+            u32 offset = tile.expected % 16;
+            u64 expected = tile.expected - offset;
+            a[0].vector = load_vector(tile.actual), a[1].vector = load_vector(tile.actual + next);
+            r[0].vector = load_vector(expected), r[1].vector = load_vector(expected + next);
+            if (offset != 0) {
+                uint4 rest[2] = {load_vector(expected + 16), load_vector(expected + next + 16)};
+                r[0].splice(r[0].vector, rest[0], offset), r[1].splice(r[1].vector, rest[1], offset);
             }
 #pragma unroll
             for (u32 i = 0; i < 2; i++) {

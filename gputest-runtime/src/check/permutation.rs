@@ -48,7 +48,7 @@ pub(super) fn imbalances(comparison: &Comparison) -> Result<Vec<Imbalance>> {
             } else {
                 (&comparison.expected, wanted[0])
             };
-            imbalances.push(Imbalance { value: Value { kind: side.kind, bits }, in_actual, in_expected, index });
+            imbalances.push(Imbalance { value: Value::new(side.kind, bits), in_actual, in_expected, index });
         }
         (found, wanted) = (&found[in_actual..], &wanted[in_expected..]);
     }
@@ -72,7 +72,7 @@ fn sorted(reader: &mut Reader, len: usize, dtype: Dtype) -> Result<Vec<(Key, usi
 
 /// A float is rounded to `dtype` first. A value that `dtype` cannot stand for gets a place that no element has.
 fn place(dtype: Dtype, value: Value, part: usize) -> i128 {
-    let (source, real) = (value.kind.dtype, value.part(part));
+    let (source, real) = (value.kind.dtype, value.parts[part]);
     let foreign = (1 << 100) + i128::from(real.to_bits());
     match (dtype.is_float(), source.is_float()) {
         (true, _) if float_poison(dtype).is_some_and(|bits| dtype.to_f64(bits).to_bits() == real.to_bits()) => foreign,

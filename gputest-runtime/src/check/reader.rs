@@ -113,7 +113,7 @@ impl Cells<'_> {
         } else {
             [dtype.load(self.bytes, index), 0]
         };
-        Value { kind: self.kind, bits }
+        Value::new(self.kind, bits)
     }
 
     /// The poison that the buffer started with, if it is an output.

@@ -172,7 +172,7 @@ fn largest_magnitude(side: &Side) -> Result<f64> {
             if cells.any_undefined(all.clone()) && all.clone().any(|cell| judge.is_undefined(&cells, cell)) {
                 include(f64::NAN);
             } else if side.kind.complex {
-                all.for_each(|cell| include(modulus(cells.value(cell).parts().map(f64::abs))));
+                all.for_each(|cell| include(modulus(cells.value(cell).parts.map(f64::abs))));
             } else {
                 let ordinals = all.map(|cell| dtype.ordinal(dtype.load(cells.bytes, cell)).unsigned_abs() as u64);
                 include(from_ordinal(dtype, ordinals.max().unwrap_or(0)));

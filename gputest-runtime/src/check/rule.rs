@@ -42,7 +42,7 @@ impl Rule {
         // An integer difference of more than 53 bits, where rounding took it down.
         let mut understated = false;
         for part in 0..actual.kind.parts() {
-            let (a, r) = (actual.part(part), expected.part(part));
+            let (a, r) = (actual.parts[part], expected.parts[part]);
             if r.is_finite() {
                 magnitudes[part] = r.abs();
             }
@@ -92,30 +92,23 @@ impl Rule {
 pub(crate) struct Value {
     pub kind: Kind,
     pub bits: [u64; 2],
+    /// The real part, and the imaginary one, which is 0 for a real type.
+    pub parts: [f64; 2],
 }
 
 impl Value {
-    pub(crate) fn zero(kind: Kind) -> Self {
-        Self { kind, bits: [0; 2] }
-    }
-
-    /// The real part, or the imaginary one, which is 0 for a real type.
-    #[inline]
-    pub(crate) fn part(self, part: usize) -> f64 {
-        self.kind.dtype.to_f64(self.bits[part])
-    }
-
-    #[inline]
-    pub(crate) fn parts(self) -> [f64; 2] {
-        [self.part(0), if self.kind.complex { self.part(1) } else { 0.0 }]
+    #[inline(always)]
+    pub(crate) fn new(kind: Kind, bits: [u64; 2]) -> Self {
+        let imaginary = if kind.complex { kind.dtype.to_f64(bits[1]) } else { 0.0 };
+        Self { kind, bits, parts: [kind.dtype.to_f64(bits[0]), imaginary] }
     }
 
     pub(crate) fn is_nan(self) -> bool {
-        self.parts().into_iter().any(f64::is_nan)
+        self.parts.into_iter().any(f64::is_nan)
     }
 
     pub(crate) fn is_finite(self) -> bool {
-        self.parts().into_iter().all(f64::is_finite)
+        self.parts.into_iter().all(f64::is_finite)
     }
 
     /// How many steps it lies from the correctly rounded `expected`, in the part that lies furthest. `None` if they
@@ -123,7 +116,7 @@ impl Value {
     pub(crate) fn steps_from(self, expected: Self) -> Option<u64> {
         let (dtype, reference) = (self.kind.dtype, expected.kind.dtype);
         (0..self.kind.parts()).try_fold(0, |most, part| {
-            let (a, r) = (self.part(part), expected.part(part));
+            let (a, r) = (self.parts[part], expected.parts[part]);
             let steps = if !(a.is_finite() && r.is_finite()) {
                 same_class(dtype, a, r).then_some(0)?
             } else if dtype.is_float() {

@@ -85,10 +85,10 @@ impl Judge {
         let mut parts = 0..a.kind.parts();
         let gap = if self.is_undefined(a, cell) {
             Some(Gap::Undefined)
-        } else if parts.clone().any(|part| is_unwritten(a, cell, part, expected, outcome)) {
+        } else if parts.clone().any(|part| is_unwritten(a, cell, part, [actual, expected], outcome)) {
             Some(Gap::Poison)
         } else if self.is_undefined(e, cell)
-            || parts.any(|part| expected.part(part).is_nan() && e.holds_poison(cell, part))
+            || parts.any(|part| expected.parts[part].is_nan() && e.holds_poison(cell, part))
         {
             Some(Gap::Expected)
         } else {
@@ -112,8 +112,8 @@ impl Judge {
 
 /// Whether a part holds poison where the expected bits differ.
 #[inline]
-fn is_unwritten(a: &Cells, cell: usize, part: usize, expected: Value, outcome: Outcome) -> bool {
-    let (actual, dtype) = (a.value(cell), a.kind.dtype);
+fn is_unwritten(a: &Cells, cell: usize, part: usize, [actual, expected]: [Value; 2], outcome: Outcome) -> bool {
+    let dtype = a.kind.dtype;
     if float_poison(dtype) != Some(actual.bits[part]) && !a.holds_poison(cell, part) {
         return false;
     }
@@ -123,6 +123,6 @@ fn is_unwritten(a: &Cells, cell: usize, part: usize, expected: Value, outcome: O
     }
     // A sweep over every bit pattern meets the poison, and may have widened it for its reference.
     let is_expected = (dtype == expected.kind.dtype && actual.bits[part] == expected.bits[part])
-        || (dtype.size() <= 2 && actual.part(part).to_bits() == expected.part(part).to_bits());
-    !is_expected && (actual.part(part).is_nan() || !outcome.passed)
+        || (dtype.size() <= 2 && actual.parts[part].to_bits() == expected.parts[part].to_bits());
+    !is_expected && (actual.parts[part].is_nan() || !outcome.passed)
 }

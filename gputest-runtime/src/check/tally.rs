@@ -22,13 +22,14 @@ pub(crate) struct Tally {
 impl Tally {
     #[inline]
     pub(super) fn add(&mut self, index: usize, expected: Value, outcome: Outcome) {
-        for part in expected.parts() {
+        let raise = |record: &mut f64, value: f64| *record = if value > *record { value } else { *record };
+        for part in expected.parts {
             self.special_reference |= !part.is_finite();
-            self.max_part = self.max_part.max(if part.is_finite() { part.abs() } else { 0.0 });
+            raise(&mut self.max_part, if part.is_finite() { part.abs() } else { 0.0 });
         }
-        self.max_reference = self.max_reference.max(outcome.reference);
-        self.max_abs_error = self.max_abs_error.max(outcome.error);
-        self.max_rel_error = self.max_rel_error.max(outcome.error / outcome.reference);
+        raise(&mut self.max_reference, outcome.reference);
+        raise(&mut self.max_abs_error, outcome.error);
+        raise(&mut self.max_rel_error, outcome.error / outcome.reference);
         if !outcome.passed {
             self.mismatches += 1;
             self.first = self.first.or(Some(index));

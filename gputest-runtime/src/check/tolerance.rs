@@ -170,8 +170,8 @@ impl Tolerance {
         // Zero is furthest from the largest reference, so that one decides.
         let rule = self.rule(kind.dtype, tally.max_reference);
         let largest = if matches!(rule, Rule::AbsRel { .. }) { tally.max_reference } else { tally.max_part };
-        let largest = Value { kind: Kind { dtype: Dtype::F64, ..kind }, bits: [largest.to_bits(), 0] };
-        !rounds_to_zero(kind.dtype, tally.max_part) && rule.judge(Value::zero(kind), largest).passed
+        let largest = Value::new(Kind { dtype: Dtype::F64, ..kind }, [largest.to_bits(), 0]);
+        !rounds_to_zero(kind.dtype, tally.max_part) && rule.judge(Value::new(kind, [0; 2]), largest).passed
     }
 
     /// The rule in words, once the largest reference is known.

@@ -41,7 +41,12 @@ impl Dtype {
     /// In bytes.
     #[inline]
     pub(crate) const fn size(self) -> usize {
-        [8, 4, 2, 2, 1, 1, 1, 2, 4, 8, 1, 2, 4, 8][self as usize]
+        match self {
+            Self::E4M3 | Self::E5M2 | Self::I8 | Self::U8 => 1,
+            Self::F16 | Self::BF16 | Self::I16 | Self::U16 => 2,
+            Self::F32 | Self::I32 | Self::U32 => 4,
+            Self::F64 | Self::I64 | Self::U64 => 8,
+        }
     }
 
     /// `None` for an integer.
@@ -107,10 +112,16 @@ impl Dtype {
     /// The bits of the value nearest to `value`. An integer saturates.
     #[inline]
     pub(crate) fn round(self, value: f64) -> u64 {
-        match self.format() {
-            Some(format) if value.is_nan() => format.nan_bits(),
-            Some(format) => format.round(value, Rounding::NearestEven),
-            None => {
+        match self {
+            _ if value.is_nan() => self.format().map_or(0, Format::nan_bits),
+            // Each arm has a constant format, which folds most of the routine away.
+            Self::F64 => value.to_bits(),
+            Self::F32 => Format::F32.round(value, Rounding::NearestEven),
+            Self::F16 => Format::F16.round(value, Rounding::NearestEven),
+            Self::BF16 => Format::BF16.round(value, Rounding::NearestEven),
+            Self::E4M3 => Format::E4M3.round(value, Rounding::NearestEven),
+            Self::E5M2 => Format::E5M2.round(value, Rounding::NearestEven),
+            _ => {
                 let (least, greatest) = self.integer_limits();
                 (value.round_ties_even() as i128).clamp(least, greatest) as u64 & self.mask()
             }
@@ -120,19 +131,23 @@ impl Dtype {
     /// The value of `bits`. A NaN keeps its sign and payload, and becomes quiet.
     #[inline]
     pub(crate) fn to_f64(self, bits: u64) -> f64 {
-        match self.format() {
-            Some(format) if format.is_nan(bits) => {
-                let payload = (bits & ((1 << format.mantissa_bits()) - 1)) << (52 - format.mantissa_bits());
-                f64::from_bits(u64::from(bits & format.sign_bit() != 0) << 63 | 0x7ff8 << 48 | payload)
-            }
-            Some(format) => format.to_f64(bits),
-            None if self.is_unsigned() => bits as f64,
-            None => self.ordinal(bits) as i64 as f64,
-        }
+        let value = match self {
+            Self::F64 => Format::F64.to_f64(bits),
+            Self::F32 => Format::F32.to_f64(bits),
+            Self::F16 => Format::F16.to_f64(bits),
+            Self::BF16 => Format::BF16.to_f64(bits),
+            Self::E4M3 => Format::E4M3.to_f64(bits),
+            Self::E5M2 => Format::E5M2.to_f64(bits),
+            _ if self.is_unsigned() => bits as f64,
+            _ => self.ordinal(bits) as i64 as f64,
+        };
+        let Some(format) = self.format().filter(|_| value.is_nan()) else { return value };
+        let payload = (bits & ((1 << format.mantissa_bits()) - 1)) << (52 - format.mantissa_bits());
+        f64::from_bits(u64::from(bits & format.sign_bit() != 0) << 63 | 0x7ff8 << 48 | payload)
     }
 
     /// The place of `bits` among the type's values, where both zeros are 0. For an integer, that is its value.
-    #[inline]
+    #[inline(always)]
     pub(crate) const fn ordinal(self, bits: u64) -> i128 {
         let sign = self.mask() ^ (self.mask() >> 1);
         match (self.is_float(), !self.is_unsigned() && bits & sign != 0) {

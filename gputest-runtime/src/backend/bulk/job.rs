@@ -56,6 +56,7 @@ pub(super) struct RawJob {
     pub rtol: f64,
     pub float_poison: u64,
     pub tight_rtol: f64,
+    pub seek_poison: u64,
     pub wide_edge: [f64; 4],
     pub narrow_edge: [f32; 4],
     pub tile_vectors: u32,

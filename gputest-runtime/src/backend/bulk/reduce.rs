@@ -67,6 +67,7 @@ pub(crate) fn compare(
     let raw = match vector_kernel(dtype, rule).filter(|_| is_vectorisable) {
         Some(kernel) => {
             (job.tile_vectors, job.line_tiles) = (tile as u32, vectors.div_ceil(tile) as u32);
+            job.seek_poison = (actual.span.poison().is_some() && rule != Rule::EXACT).into();
             job.wide_edge = edge(dtype, job.atol, job.rtol);
             job.narrow_edge = job.wide_edge.map(|value| value as f32);
             runner.reduce(kernel, blocks(runner, 32 * tiles, blocks_per_sm), bytemuck::bytes_of(&job))?
@@ -134,14 +135,13 @@ fn vector_kernel(dtype: Dtype, rule: Rule) -> Option<Builtin> {
 
 /// The `Edge` of `kernels/job.cuh`: its rtol, the need that surely passes, its margin, and the need that surely fails.
 fn edge(dtype: Dtype, atol: f64, rtol: f64) -> [f64; 4] {
-    if !dtype.is_float() && rtol == 0.0 {
-        // Differences of integers are exact, and none reaches the cap.
-        let atol = atol.floor().min(2f64.powi(8 * dtype.size() as i32));
-        return [0.0, atol, 0.0, atol];
+    if !dtype.is_float() && rtol == 0.0 && atol < f64::from(1 << f32::MANTISSA_DIGITS) {
+        // Differences of integers are exact as far as the tolerance reaches.
+        return [0.0, atol.floor(), 0.0, atol.floor()];
     }
     // The kernel reads an e4m3 as an f16 with the same bits, which is 256 times smaller.
     let atol = if dtype == Dtype::E4M3 { atol / 256.0 } else { atol };
-    let is_wide = matches!(dtype, Dtype::F64 | Dtype::I32 | Dtype::U32);
+    let is_wide = dtype == Dtype::F64;
     let (least, most) =
         if is_wide { (f64::MIN_POSITIVE, f64::MAX) } else { (f32::MIN_POSITIVE.into(), f32::MAX.into()) };
     // A subnormal would lose its margin when it is rounded, so underflow gets an absolute one.

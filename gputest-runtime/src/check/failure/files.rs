@@ -72,7 +72,7 @@ fn npy(reader: &mut Reader, layout: &Layout, file: &mut BufWriter<File>) -> Outc
     }
     let (rows, columns) = layout.rows_and_columns();
     let place = |index| Place { batch: index / (rows * columns), row: index / columns % rows, column: index % columns };
-    let values = (0..len).map(|index| Value { kind, bits: parts[layout.index(place(index))] });
+    let values = (0..len).map(|index| Value::new(kind, parts[layout.index(place(index))]));
     let shape: Vec<u64> = layout.shape().into_iter().map(|extent| extent as u64).collect();
 
     macro_rules! save {
@@ -83,10 +83,10 @@ fn npy(reader: &mut Reader, layout: &Layout, file: &mut BufWriter<File>) -> Outc
         }};
     }
     match kind.dtype {
-        Dtype::F64 if kind.complex => save!(|value| Complex::new(value.part(0), value.part(1))),
-        Dtype::F32 if kind.complex => save!(|value| Complex::new(value.part(0) as f32, value.part(1) as f32)),
-        Dtype::F64 => save!(|value| value.part(0)),
-        Dtype::F32 | Dtype::BF16 | Dtype::E4M3 | Dtype::E5M2 => save!(|value| value.part(0) as f32),
+        Dtype::F64 if kind.complex => save!(|value| Complex::new(value.parts[0], value.parts[1])),
+        Dtype::F32 if kind.complex => save!(|value| Complex::new(value.parts[0] as f32, value.parts[1] as f32)),
+        Dtype::F64 => save!(|value| value.parts[0]),
+        Dtype::F32 | Dtype::BF16 | Dtype::E4M3 | Dtype::E5M2 => save!(|value| value.parts[0] as f32),
         Dtype::F16 => save!(|value| f16::from_bits(value.bits[0] as u16)),
         Dtype::I8 => save!(|value| value.bits[0] as i8),
         Dtype::I16 => save!(|value| value.bits[0] as i16),

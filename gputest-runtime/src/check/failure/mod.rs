@@ -327,5 +327,5 @@ fn conclude(mut message: Message, comparison: &Comparison, suspect: Option<usize
 
 /// The magnitude of a real or complex value.
 fn magnitude(value: Value) -> f64 {
-    modulus(value.parts().map(f64::abs))
+    modulus(value.parts.map(f64::abs))
 }

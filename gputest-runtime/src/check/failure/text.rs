@@ -86,8 +86,8 @@ impl Display for Shown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(value) = *self;
         let part = |part: usize| match value.kind.dtype {
-            Dtype::F64 => format!("{:?}", value.part(part)),
-            dtype if dtype.is_float() => format!("{:?}", value.part(part) as f32),
+            Dtype::F64 => format!("{:?}", value.parts[part]),
+            dtype if dtype.is_float() => format!("{:?}", value.parts[part] as f32),
             dtype => dtype.ordinal(value.bits[part]).to_string(),
         };
         if !value.kind.complex {

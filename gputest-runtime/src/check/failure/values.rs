@@ -93,8 +93,7 @@ fn just_outside(comparison: &Comparison, rule: Rule, census: &Census) -> Option<
 /// Whether one factor, or one offset, turns the references into the wrong values.
 fn scaled(rule: Rule, samples: &[Pair]) -> Option<String> {
     let complex = |[re, im]: [f64; 2]| Complex::new(re, im);
-    let pairs: Vec<_> =
-        samples.iter().map(|pair| (complex(pair.actual.parts()), complex(pair.expected.parts()))).collect();
+    let pairs: Vec<_> = samples.iter().map(|pair| (complex(pair.actual.parts), complex(pair.expected.parts))).collect();
     let dtype = samples[0].actual.kind.dtype;
     let &(a, r) = pairs.iter().max_by(|x, y| x.1.norm().total_cmp(&y.1.norm()))?;
     let (atol, rtol) = if let Rule::AbsRel { atol, rtol } = rule { (atol, rtol) } else { (0.0, 0.0) };

@@ -56,7 +56,7 @@ fn comparison<'a>(case: &Case, actual: Piece<'a>, expected: Piece<'a>) -> Compar
 
 /// An output of `kind` with room for `len` bytes, which start `skipped` elements in.
 fn output(gpu: &Gpu, kind: Kind, skipped: usize, len: usize) -> Span {
-    let (start, count) = (skipped * kind.size(), (skipped * kind.size() + len) / kind.dtype.size() + 4);
+    let (start, count) = (skipped * kind.size(), (skipped * kind.size() + len) / kind.dtype.size() + 16);
     let span = match kind.dtype {
         Dtype::F64 => gpu.output::<f64>(count).span().clone(),
         Dtype::F32 => gpu.output::<f32>(count).span().clone(),
@@ -71,7 +71,7 @@ fn output(gpu: &Gpu, kind: Kind, skipped: usize, len: usize) -> Span {
 
 fn upload(gpu: &Gpu, kind: Kind, skipped: usize, bytes: &[u8]) -> Span {
     let start = skipped * kind.size();
-    gpu.upload(&[&vec![0; start][..], bytes, &[0; 4]].concat()).span().part(start..start + bytes.len())
+    gpu.upload(&[&vec![0; start][..], bytes, &[0; 16]].concat()).span().part(start..start + bytes.len())
 }
 
 fn on(span: &Span) -> Piece<'_> {
@@ -188,12 +188,12 @@ macro_rules! for_each_element {
 #[test]
 fn the_device_finds_the_largest_magnitude_wherever_it_lies() {
     fn check<T: Element>(gpu: &Gpu) {
-        let mut values: Vec<T> = gpu.rng().uniform(5000, -3..=3);
+        let mut values: Vec<T> = gpu.rng().uniform(5008, -3..=3);
         for (index, largest) in [(1, -100.0), (2500, 112.0), (4999, f64::MIN), (77, f64::NAN)] {
             values[index] = T::round_from(largest);
             let magnitudes = values[1..].iter().map(|value| value.to_f64().abs());
             let want = magnitudes.fold(0.0, Element::max_nan);
-            for got in [max_abs(&gpu.upload(&values).slice(1..)), max_abs(&values[1..])] {
+            for got in [max_abs(&gpu.upload(&values).slice(1..5000)), max_abs(&values[1..])] {
                 assert!(got == want || (got.is_nan() && want.is_nan()), "{}: {got} is not {want}", T::NAME);
             }
         }

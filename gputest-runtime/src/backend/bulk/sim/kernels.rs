@@ -44,7 +44,8 @@ impl Runner for Simulator {
         let lens = [blocks as usize * size_of::<RawTally>(), 4, size_of::<RawTally>()];
         let exit = [self.allocate(lens[0])?, self.allocate(lens[1])?, self.allocate(lens[2])?];
         self.write(exit[1], &[0; 4])?;
-        let sides = [actual, expected].into_iter().filter(|side| side.address != 0).map(|side| words_of(side, extents));
+        let sides =
+            [actual, expected].into_iter().filter(|side| side.address != 0).map(|side| vectors_of(side, extents));
         let regions: Vec<_> =
             exit.iter().zip(lens).map(|(&address, len)| region(address, len, true)).chain(sides).collect();
         self.run(kernel, blocks, &[job, bytemuck::bytes_of(&exit)], &regions)?;
@@ -85,12 +86,12 @@ impl Simulator {
     }
 }
 
-/// The aligned words that hold a side, which are all that a kernel may read of it.
-fn words_of(side: RawSide, [inner, outer, batch]: [u64; 3]) -> Region {
+/// The aligned vectors that hold a side, which are all that a kernel may read of it.
+fn vectors_of(side: RawSide, [inner, outer, batch]: [u64; 3]) -> Region {
     let line = inner * u64::from(side.parts) * Dtype::ALL[side.dtype as usize].size() as u64;
     let end = side.address + (batch - 1) * side.stride + (outer - 1) * side.ld + line;
-    let start = side.address / 4 * 4;
-    region(start, (end.next_multiple_of(4) - start) as usize, false)
+    let start = side.address / 16 * 16;
+    region(start, (end.next_multiple_of(16) - start) as usize, false)
 }
 
 fn region(address: u64, len: usize, writable: bool) -> Region {
