@@ -12,6 +12,8 @@ pages! {
     guide: "docs/guide.md",
     declaring: "docs/declaring.md",
     kernels: "docs/kernels.md",
+    checks: "docs/checks.md",
+    failures: "docs/failures.md",
     tables: "docs/tables.md",
     references: "docs/references.md",
     cudarc: "docs/cudarc.md",

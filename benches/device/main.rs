@@ -25,7 +25,7 @@ fn main() {
     }
     println!("{gpu}, 2^28 elements\n\nPer cent of the byte rate of a copy of one side:");
     println!(
-        "type    copy ms  pass  wrong  unwritten  ulps  ulps wrong  derived  max_abs  strided  misaligned  worst fail/pass"
+        "type    copy ms  pass  wrong  unwritten  ulps  ulps wrong  derived  max_abs  strided  misaligned  fail/pass"
     );
     row::<f64>(&gpu);
     let (copy, pass, wrong) = row::<f32>(&gpu);
@@ -96,7 +96,7 @@ fn row<T: Element>(gpu: &Gpu) -> (f64, f64, f64) {
     for (seconds, width) in seconds.iter().zip([6, 7, 11, 6, 12, 9, 9, 9, 12]) {
         print!("{:width$.0}", 100.0 * copy / seconds);
     }
-    println!("{:17.2}", (seconds[1].max(seconds[2]) / seconds[0]).max(seconds[4] / seconds[3]));
+    println!("{:11.2}", (seconds[1].max(seconds[2]) / seconds[0]).max(seconds[4] / seconds[3]));
     (copy, seconds[0], seconds[1])
 }
 

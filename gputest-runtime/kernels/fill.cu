@@ -31,7 +31,9 @@ INLINE u64 value(const Draw& draw, Dtype type, u64 index) {
     x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ull;
     x = (x ^ x >> 27) * 0x94d049bb133111ebull;
     x ^= x >> 31;
-    if (!is_float(type)) return (draw.first_integer + (draw.count == 0 ? x : __umul64hi(x, draw.count))) & all_bits(type);
+    if (!is_float(type)) {
+        return (draw.first_integer + (draw.count == 0 ? x : __umul64hi(x, draw.count))) & all_bits(type);
+    }
     // From [2, 4) to [-1, 1), exactly.
     double unit = __dsub_rn(from_bits(x >> 12 | to_bits(2.0)), 3.0);
     double real = __dadd_rn(draw.centre, __dmul_rn(draw.radius, unit));

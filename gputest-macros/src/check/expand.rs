@@ -8,7 +8,7 @@ use syn::spanned::Spanned;
 use super::Kind;
 use super::parse::Check;
 use super::validate::norm_variant;
-use crate::root;
+use crate::{root, written};
 
 pub fn check(check: &Check) -> TokenStream {
     let root = root::path();
@@ -55,7 +55,12 @@ pub fn check(check: &Check) -> TokenStream {
         #support::#function(#operands, #arguments &#support::Call {
             text: #text,
             context: #context,
-            layout: #support::LayoutOptions { #(#extents,)* shape: #shape, row_major: #row_major, any_padding: #any_padding },
+            layout: #support::LayoutOptions {
+                #(#extents,)*
+                shape: #shape,
+                row_major: #row_major,
+                any_padding: #any_padding,
+            },
             loose: #loose,
         })
     }
@@ -73,12 +78,9 @@ fn operands(support: &TokenStream, operands: &[Expr]) -> TokenStream {
     }
 }
 
-/// The macro's name and operands. Parsing loses their spacing, so they are cut from the source by their length.
+/// The macro's name and operands.
 fn text(Check { kind, source, operands, .. }: &Check) -> String {
-    let is_ink = |letter: &char| !letter.is_whitespace();
-    let ink = quote!(#(#operands),*).to_string().chars().filter(is_ink).count();
-    let end = source.char_indices().filter(|(_, letter)| is_ink(letter)).nth(ink).map_or(source.len(), |(end, _)| end);
-    format!("{}!({})", kind.name(), source[..end].split_whitespace().collect::<Vec<_>>().join(" "))
+    format!("{}!({})", kind.name(), written::texts(source, operands).join(", "))
 }
 
 fn optional(value: Option<TokenStream>) -> TokenStream {

@@ -3,7 +3,7 @@
 use super::layout::{Extents, Layout, LayoutOptions, Strides};
 use super::operand::{Piece, Side, Sides};
 use super::reader::Reader;
-use super::scan::{Judge, Pair, scan};
+use super::scan::{Judge, Pair, count};
 use super::{Rule, Tally, Tolerance};
 use crate::backend::bulk::{self, Operands, Runner};
 use crate::error::Result;
@@ -63,7 +63,7 @@ impl<'a> Comparison<'a> {
     pub(super) fn tally(&self, rule: Rule) -> Result<Tally> {
         match self.runner() {
             Some(runner) => Ok(self.on_device(runner, rule)?.0),
-            None => scan(self, rule, 0..self.len(), &mut |_| {}),
+            None => count(self, rule),
         }
     }
 

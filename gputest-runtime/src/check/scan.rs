@@ -41,6 +41,20 @@ pub(super) fn scan(
     indices: Range<usize>,
     visit: &mut dyn FnMut(&Pair),
 ) -> Result<Tally> {
+    walk(comparison, rule, indices, Some(visit))
+}
+
+/// Compares every element.
+pub(super) fn count(comparison: &Comparison, rule: Rule) -> Result<Tally> {
+    walk(comparison, rule, 0..comparison.len(), None)
+}
+
+fn walk(
+    comparison: &Comparison,
+    rule: Rule,
+    indices: Range<usize>,
+    mut visit: Option<&mut dyn FnMut(&Pair)>,
+) -> Result<Tally> {
     let (mut actual, mut expected) = comparison.readers();
     let judge = Judge::new(rule);
     let mut screen = Screen::new(comparison.actual.kind, comparison.expected.kind, rule);
@@ -51,13 +65,15 @@ pub(super) fn scan(
         for start in (0..len).step_by(BLOCK) {
             let block = start..len.min(start + BLOCK);
             let defined = !a.any_undefined(block.clone()) && !e.any_undefined(block.clone());
-            if defined && screen.as_mut().is_some_and(|screen| screen.clears(&a, &e, block.clone(), &mut tally)) {
+            if let Some(screen) = screen.as_mut().filter(|_| defined)
+                && screen.settles([&a, &e], block.clone(), index + start, visit.is_none(), &mut tally)
+            {
                 continue;
             }
             for cell in block {
                 let pair = judge.pair(&a, &e, cell, index + cell);
                 tally.add(pair.index, pair.expected, pair.outcome);
-                if !pair.outcome.passed {
+                if let Some(visit) = visit.as_mut().filter(|_| !pair.outcome.passed) {
                     visit(&pair);
                 }
             }

@@ -21,6 +21,8 @@ pub(super) struct Case {
     wild: [u64; 2],
     /// Whether the other values keep to the passing side of the edge, as near as can be told cheaply.
     inside: bool,
+    /// Whether they are plainly wrong instead.
+    far: bool,
     magnitude: f64,
     seed: u64,
 }
@@ -60,6 +62,7 @@ pub(super) fn case() -> impl Strategy<Value = Case> {
                 skipped,
                 wild,
                 inside,
+                far: seed.is_multiple_of(5),
                 magnitude,
                 seed,
             }
@@ -108,6 +111,7 @@ impl Case {
         let centre = if whole { self.reference.dtype.ordinal(r) } else { dtype.ordinal(dtype.round(value)) };
         let edge = match self.rule {
             _ if bits >> 4 & 3 == 0 => return from_ordinal(dtype, centre),
+            _ if self.far => return dtype.round(value * (bits >> 54) as f64 / 1024.0),
             Rule::AbsRel { atol, rtol } if whole => centre + sign * (atol + rtol * value.abs()).min(1e20) as i128,
             Rule::AbsRel { atol, rtol } => {
                 let edge = dtype.ordinal(dtype.round(value + sign as f64 * (atol + rtol * value.abs())));

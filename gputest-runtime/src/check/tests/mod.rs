@@ -13,7 +13,7 @@ use self::cases::{Case, case};
 use super::compare::Comparison;
 use super::layout::LayoutOptions;
 use super::operand::{Piece, Side, Sides};
-use super::{Rule, Tally, Tolerance, max_abs, padding};
+use super::{Rule, Tally, Tolerance, max_abs, padding, verify};
 use crate::backend::bulk::use_kernels;
 use crate::buffer::Span;
 use crate::data::Rng;
@@ -94,12 +94,22 @@ fn assert_agree(got: &Tally, want: &Tally) {
     }
 }
 
+#[track_caller]
+fn assert_plain(comparison: &Comparison, case: &Case, actual: &[u8], expected: &[u8]) {
+    let tally = comparison.tally(case.rule).unwrap();
+    assert_agree(&tally, &plain::tally(case, actual, expected));
+    if let Some((index, error)) = tally.worst {
+        let outcome = comparison.pair(case.rule, index).unwrap().outcome;
+        assert!(!outcome.passed && (outcome.error == error || (outcome.error / error - 1.0).abs() < 1e-6));
+    }
+}
+
 #[test]
 fn the_host_gives_the_plain_verdict() {
     run(3000, case(), |case| {
         let (actual, expected) = case.sides();
-        let tally = comparison(&case, Piece::Host(&actual), Piece::Host(&expected)).tally(case.rule).unwrap();
-        assert_agree(&tally, &plain::tally(&case, &actual, &expected));
+        let comparison = comparison(&case, Piece::Host(&actual), Piece::Host(&expected));
+        assert_plain(&comparison, &case, &actual, &expected);
     });
 }
 
@@ -112,14 +122,25 @@ fn the_device_gives_the_plain_verdict() {
             upload(&gpu, case.kind, case.skipped[0], &actual),
             upload(&gpu, case.reference, case.skipped[1], &expected),
         ];
-        let comparison = comparison(&case, on(&spans[0]), on(&spans[1]));
-        let tally = comparison.tally(case.rule).unwrap();
-        assert_agree(&tally, &plain::tally(&case, &actual, &expected));
-        if let Some((index, error)) = tally.worst {
-            let outcome = comparison.pair(case.rule, index).unwrap().outcome;
-            assert_eq!((outcome.passed, outcome.error), (false, error));
-        }
+        assert_plain(&comparison(&case, on(&spans[0]), on(&spans[1])), &case, &actual, &expected);
     });
+}
+
+#[test]
+fn the_device_places_mismatches_deep_in_long_tiles() {
+    let (gpu, _) = device(0);
+    // Enough bytes for the device's warps to take whole tiles, several each.
+    let len = if gpu.is_simulator() { 600_000 } else { 200_000_000 } / 4;
+    let mut expected = vec![8.0f32; len];
+    // The NaN and the value on the tolerance's edge each leave a vector in doubt.
+    (expected[len / 2 + 999], expected[len / 3]) = (f32::NAN, 100.0);
+    let mut actual = expected.clone();
+    for (index, value) in [(1000, 9.0), (70_901, 9f32.next_up()), (len - 700, 20.0), (len - 1, 10.0)] {
+        actual[index] = value;
+    }
+    let report = verify(&gpu.upload(&actual), &gpu.upload(&expected), Tolerance::abs_rel(1.0, 0.0));
+    let found = (report.mismatches(), report.first_mismatch(), report.worst_mismatch(), report.max_rel_error() as f32);
+    assert!(matches!(found, (3, Some(70_901), Some(worst), 1.499..1.501) if worst == len - 700), "{found:?}");
 }
 
 #[test]

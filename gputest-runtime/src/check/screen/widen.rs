@@ -1,0 +1,66 @@
+//! Elements of any type as `f32` or `f64`. A value that is not finite may come out as any other such value.
+
+use gputest_sim::float::Format;
+use multiversion::multiversion;
+
+use super::x86;
+use crate::element::Dtype;
+
+/// A float of at most 16 bits, with no branch.
+#[inline(always)]
+fn small(format: Format, bits: u32) -> f32 {
+    let sign_bit = format.sign_bit() as u32;
+    let (magnitude, sign) = (bits & !sign_bit, (bits & sign_bit) << (32 - format.bits()));
+    let rebias = ((127 - format.bias()) as u32) << 23;
+    let normal = (magnitude << (23 - format.mantissa_bits())).wrapping_add(rebias);
+    let subnormal = f32::from_bits(normal.wrapping_add(1 << 23)) - f32::from_bits(rebias + (1 << 23));
+    let finite = if magnitude >> format.mantissa_bits() == 0 { subnormal.to_bits() } else { normal };
+    if magnitude > format.max_finite_bits() as u32 { f32::NAN } else { f32::from_bits(finite | sign) }
+}
+
+#[inline(always)]
+fn convert<const N: usize, F>(bytes: &[u8], values: &mut [F], value: impl Fn([u8; N]) -> F) {
+    let cells = bytes.as_chunks::<N>().0;
+    for index in 0..cells.len().min(values.len()) {
+        values[index] = value(cells[index]);
+    }
+}
+
+/// The types that an `f32` holds exactly.
+#[inline(always)]
+fn narrow_floats<F: Copy + From<f32>>(dtype: Dtype, bytes: &[u8], values: &mut [F]) {
+    match dtype {
+        Dtype::F32 => convert(bytes, values, |x| f32::from_le_bytes(x).into()),
+        Dtype::F16 => {
+            let done = x86::widen_halves(bytes, values, F::from);
+            convert(&bytes[2 * done..], &mut values[done..], |x| {
+                small(Format::F16, u16::from_le_bytes(x).into()).into()
+            });
+        }
+        Dtype::BF16 => convert(bytes, values, |x| f32::from_bits(u32::from(u16::from_le_bytes(x)) << 16).into()),
+        Dtype::E4M3 => convert(bytes, values, |[x]| small(Format::E4M3, x.into()).into()),
+        Dtype::E5M2 => convert(bytes, values, |[x]| small(Format::E5M2, x.into()).into()),
+        _ => unreachable!("{dtype:?} is screened in f64"),
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+f16c"))]
+pub(super) fn to_f32(dtype: Dtype, bytes: &[u8], values: &mut [f32]) {
+    narrow_floats(dtype, bytes, values);
+}
+
+#[multiversion(targets("x86_64+avx2+f16c"))]
+pub(super) fn to_f64(dtype: Dtype, bytes: &[u8], values: &mut [f64]) {
+    match dtype {
+        Dtype::F64 => convert(bytes, values, f64::from_le_bytes),
+        Dtype::I8 => convert(bytes, values, |x| i8::from_le_bytes(x).into()),
+        Dtype::I16 => convert(bytes, values, |x| i16::from_le_bytes(x).into()),
+        Dtype::I32 => convert(bytes, values, |x| i32::from_le_bytes(x).into()),
+        Dtype::I64 => convert(bytes, values, |x| i64::from_le_bytes(x) as f64),
+        Dtype::U8 => convert(bytes, values, |x| u8::from_le_bytes(x).into()),
+        Dtype::U16 => convert(bytes, values, |x| u16::from_le_bytes(x).into()),
+        Dtype::U32 => convert(bytes, values, |x| u32::from_le_bytes(x).into()),
+        Dtype::U64 => convert(bytes, values, |x| u64::from_le_bytes(x) as f64),
+        _ => narrow_floats(dtype, bytes, values),
+    }
+}
