@@ -154,56 +154,61 @@ macro_rules! screen {
                     values[len..padded].fill(0.0);
                 }
                 let (a, r) = (&a[..padded], &r[..padded]);
-                match screen.limits {
-                    Limits::AbsRel { atol, rtol } => gather(a, r, relative, worst, |_, r, distance| {
-                        let allowance = |limit: usize| atol[limit] as $float + rtol[limit] as $float * r.abs();
-                        let tight = if allowance(0) > 0.0 { allowance(0) } else { 0.0 };
-                        ((tight - distance).to_bits(), distance > allowance(1))
-                    }),
-                    Limits::PerBinade { scale, least_normal } => gather(a, r, relative, worst, |a, r, distance| {
-                        let (least, exponent) = ((least_normal as $float).to_bits(), $float::INFINITY.to_bits());
-                        let (x, y) = ((a.to_bits() & exponent).max(least), (r.to_bits() & exponent).max(least));
-                        // Steps are shortest at the end that is nearer to zero.
-                        let nearer = if (a.to_bits() ^ r.to_bits()) >> SIGN != 0 { least } else { x.min(y) };
-                        // Underflow can round the product up, so to equal it is not enough.
-                        let is_unsure =
-                            (distance >= scale[0] as $float * $float::from_bits(nearer)) & (distance != 0.0);
-                        ($bits::from(is_unsure) << SIGN, distance > scale[1] as $float * $float::from_bits(x.max(y)))
-                    }),
+                // Each arm gets loops of its own, with no test of the kind inside them.
+                match (screen.limits, worst) {
+                    (limits @ Limits::AbsRel { .. }, None) => gather(a, r, limits, relative, None),
+                    (limits @ Limits::AbsRel { .. }, Some(worst)) => gather(a, r, limits, relative, Some(worst)),
+                    (limits, None) => gather(a, r, limits, relative, None),
+                    (limits, Some(worst)) => gather(a, r, limits, relative, Some(worst)),
                 }
             }
 
-            /// `test` gives a word whose sign bit is clear if an element surely passes, and whether it surely fails.
-            ///
+            /// Gives a word whose sign bit is clear if an element surely passes, and whether it surely fails.
+            #[inline(always)]
+            fn test(limits: Limits, a: $float, r: $float) -> ($bits, bool) {
+                match limits {
+                    Limits::AbsRel { atol, rtol } => by_error(atol, rtol, a, r),
+                    Limits::PerBinade { scale, least_normal } => by_steps(scale, least_normal, a, r),
+                }
+            }
+
+            #[inline(always)]
+            fn by_error(atol: [f64; 2], rtol: [f64; 2], a: $float, r: $float) -> ($bits, bool) {
+                let tight = atol[0] as $float + rtol[0] as $float * r.abs();
+                let loose = atol[1] as $float + rtol[1] as $float * r.abs();
+                ((if tight > 0.0 { tight } else { 0.0 } - (a - r).abs()).to_bits(), (a - r).abs() > loose)
+            }
+
+            #[inline(always)]
+            fn by_steps(scale: [f64; 2], least_normal: f64, a: $float, r: $float) -> ($bits, bool) {
+                let (least, exponent) = ((least_normal as $float).to_bits(), $float::INFINITY.to_bits());
+                let (x, y) = ((a.to_bits() & exponent).max(least), (r.to_bits() & exponent).max(least));
+                // Steps are shortest at the end that is nearer to zero.
+                let nearer = if (a.to_bits() ^ r.to_bits()) >> SIGN != 0 { least } else { x.min(y) };
+                let tight = scale[0] as $float * $float::from_bits(nearer);
+                let loose = scale[1] as $float * $float::from_bits(x.max(y));
+                // Underflow can round the product up, so to equal it is not enough.
+                ($bits::from(((a - r).abs() >= tight) & (a != r)) << SIGN, (a - r).abs() > loose)
+            }
+
             /// Magnitudes order as their bits do, so every loop is a reduction of integers, which vectorises.
             #[inline(always)]
-            fn gather(
-                a: &[$float],
-                r: &[$float],
-                relative: f64,
-                worst: Option<f64>,
-                test: impl Fn($float, $float, $float) -> ($bits, bool),
-            ) -> Findings {
+            fn gather(a: &[$float], r: &[$float], limits: Limits, relative: f64, worst: Option<f64>) -> Findings {
                 let (len, record) = (a.len().min(r.len()), relative as $float);
                 let [mut error, mut reference, mut unsure, mut records, mut count, mut largest]: [$bits; 6] = [0; 6];
-                let mut note = |index: usize| {
+                for index in 0..len {
                     let (distance, magnitude) = ((a[index] - r[index]).abs(), r[index].abs());
                     error = error.max(distance.to_bits());
                     reference = reference.max(magnitude.to_bits());
                     records |= (record * magnitude - distance).to_bits();
-                    (distance.to_bits(), test(a[index], r[index], distance))
-                };
-                if worst.is_none() {
-                    for index in 0..len {
-                        unsure |= note(index).1.0;
-                    }
-                } else {
-                    for index in 0..len {
-                        let (distance, (is_unsure, fails)) = note(index);
+                    let (is_unsure, fails) = test(limits, a[index], r[index]);
+                    if worst.is_some() {
                         let failing = $bits::from(fails).wrapping_neg();
                         unsure |= is_unsure & !failing;
                         count = count.wrapping_sub(failing);
-                        largest = largest.max(distance & failing);
+                        largest = largest.max(distance.to_bits() & failing);
+                    } else {
+                        unsure |= is_unsure;
                     }
                 }
 
@@ -214,7 +219,7 @@ macro_rules! screen {
                         ratio = ratio.max(if quotient > 0.0 { quotient.to_bits() } else { 0 });
                     }
                 }
-                let is_worst = |&at: &usize| (a[at] - r[at]).abs() == largest && test(a[at], r[at], largest).1;
+                let is_worst = |&at: &usize| (a[at] - r[at]).abs() == largest && test(limits, a[at], r[at]).1;
                 let place = worst.filter(|&worst| largest > worst as $float).and_then(|_| (0..len).find(is_worst));
                 let [error, reference, relative] = [error, reference, ratio].map(|x| $float::from_bits(x) as f64);
                 let mismatches = (unsure >> SIGN == 0).then_some(count as usize);

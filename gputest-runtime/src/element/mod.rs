@@ -127,7 +127,7 @@ impl Precision for tf32 {
 /// Floats compare with floats, integers with integers and with `f64`, and complex values with complex values.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` values cannot be checked against a reference of `{E}`",
-    label = "convert this reference to `{Self}` or `f64`",
+    label = "these are `{Self}`, so convert the reference to `{Self}` or `f64`",
     note = "floats compare with floats, integers with integers and `f64`, and complex values with complex values",
     note = "in generic code, add the bound `{Self}: ComparesWith<{E}>`"
 )]
