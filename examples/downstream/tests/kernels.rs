@@ -14,10 +14,11 @@ fn scale<T: Element>(gpu: &Gpu, n: usize) {
 
 #[test]
 fn a_change_of_tolerance_shows_in_review() {
-    insta::assert_snapshot!(ToleranceTable::new([1, 1000]).at(10.0).row::<f16, f16, f32>().row::<f16, f16, f16>());
+    let table = ToleranceTable::new([1, 1000]).at(10.0).row::<f16, f16, f32>().row::<f16, f16, f16>();
+    insta::assert_snapshot!(table);
 }
 
 #[test]
-fn floats_cannot_be_checked_against_integers() {
+fn a_check_with_two_tolerances_does_not_compile() {
     trybuild::TestCases::new().compile_fail("tests/misuse/*.rs");
 }

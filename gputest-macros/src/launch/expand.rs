@@ -18,7 +18,8 @@ pub fn launch(launch: &Launch, method: &str) -> TokenStream {
         .iter()
         .zip(written::texts(&launch.source, &launch.arguments))
         .map(|(argument, text)| quote_spanned!(at(argument)=> (#text, (#argument).into_kernel_argument())));
-    let import = (!launch.arguments.is_empty()).then(|| quote!(use #support::KernelArgument as _;));
+    let import =
+        (!launch.arguments.is_empty()).then(|| quote!(use #support::{HostArgument as _, KernelArgument as _};));
     quote!({
         #import
         #support::Call {

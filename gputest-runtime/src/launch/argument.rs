@@ -67,6 +67,27 @@ impl<T: DeviceValue> KernelArgument for T {
     }
 }
 
+/// Takes the call when the argument is host data, so that the error says to upload it.
+pub trait HostArgument<T> {
+    /// Cannot be called, since nothing is [`Uploaded`].
+    fn into_kernel_argument(self) -> Argument
+    where
+        Self: Sized,
+        T: Uploaded,
+    {
+        unreachable!()
+    }
+}
+
+impl<T> HostArgument<T> for &[T] {}
+
+/// Has no implementations.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot reach these `{Self}` values, which are on the host",
+    label = "pass `&gpu.upload(..)`"
+)]
+pub trait Uploaded {}
+
 impl KernelArgument for Null {
     fn into_kernel_argument(self) -> Argument {
         Argument { bytes: vec![0; 8], form: Form::Null, shape: Shape::Struct, rust_type: "Null" }

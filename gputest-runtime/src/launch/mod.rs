@@ -17,7 +17,7 @@ use crate::{finding, lock, progress};
 #[doc(hidden)]
 pub mod launch_support {
     pub use super::Call;
-    pub use super::argument::KernelArgument;
+    pub use super::argument::{HostArgument, KernelArgument};
     pub use super::shape::{Count, Dimensions};
 
     /// `name<arguments>`.
