@@ -1,6 +1,7 @@
 //! Binary floating-point formats, and the one routine that rounds to them.
 //!
-//! The routines have no data-dependent branch, so a loop that calls them on a constant format vectorises.
+//! The routines have no data-dependent branch, so a loop that calls them on a constant format vectorises. Their
+//! arithmetic is marked as wrapping, though it never wraps, because a check for overflow is a branch.
 
 /// A binary floating-point format. Its values travel as bit patterns in the low bits of a `u64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -124,33 +125,27 @@ impl Format {
         let significand = absolute & ((1 << F64_MANTISSA) - 1) | ((stored != 0) as u64) << F64_MANTISSA;
 
         // Binades above the least normal one. Below it, each step down costs a bit of precision.
-        let binade = stored - F64_BIAS + self.bias() as i64 - 1;
-        let (above, below) = if binade < 0 { (0, -binade) } else { (binade, 0) };
-        let dropped = (F64_MANTISSA - self.mantissa_bits()) as i64 + below;
-        let dropped = if dropped > 62 { 62 } else { dropped };
+        let binade = stored.wrapping_add(self.bias() as i64 - 1 - F64_BIAS);
+        let (above, below) = if binade < 0 { (0, binade.wrapping_neg()) } else { (binade, 0) };
+        let dropped = below.wrapping_add((F64_MANTISSA - self.mantissa_bits()) as i64);
+        let dropped = if dropped > 62 { 62 } else { dropped as u32 };
 
-        let half = 1u64 << (dropped - 1);
+        let lost = !u64::MAX.wrapping_shl(dropped);
         let (increment, may_overflow) = match mode {
-            Rounding::NearestEven => (half - 1 + (significand >> dropped & 1), true),
-            Rounding::NearestAway => (half, true),
+            Rounding::NearestEven => ((lost >> 1).wrapping_add(significand.wrapping_shr(dropped) & 1), true),
+            Rounding::NearestAway => ((lost >> 1).wrapping_add(1), true),
             Rounding::TowardZero => (0, false),
-            Rounding::Down => (if negative { 2 * half - 1 } else { 0 }, negative),
-            Rounding::Up => (if negative { 0 } else { 2 * half - 1 }, !negative),
+            Rounding::Down => (if negative { lost } else { 0 }, negative),
+            Rounding::Up => (if negative { 0 } else { lost }, !negative),
         };
         // The implicit bit, and a carry out of the mantissa, both add into the exponent.
-        let magnitude = ((above as u64) << self.mantissa_bits()) + ((significand + increment) >> dropped);
+        let kept = significand.wrapping_add(increment).wrapping_shr(dropped);
+        let magnitude = ((above as u64) << self.mantissa_bits()).wrapping_add(kept);
         let limit = self.first_special() - 1 + (may_overflow | (absolute == F64_INFINITY)) as u64;
         let magnitude = if magnitude > limit { limit } else { magnitude };
 
         let rounded = magnitude << self.padding() | (negative as u64) << (self.bits() - 1);
         if absolute > F64_INFINITY { self.nan_bits() } else { rounded }
-    }
-
-    /// As [`round`](Self::round), but overflow and infinity give the largest finite value. PTX's `.satfinite`.
-    #[inline(always)]
-    pub const fn round_saturating(self, value: f64, mode: Rounding) -> u64 {
-        let limit = self.to_f64(self.max_finite_bits());
-        self.round(if value.abs() > limit { limit.copysign(value) } else { value }, mode)
     }
 
     /// The exact value of `bits`. Bits above the format's width are ignored.

@@ -73,13 +73,11 @@ fn rounding_happens_once() {
 }
 
 #[test]
-fn e4m3_overflows_to_nan_unless_it_saturates() {
+fn e4m3_overflows_to_nan() {
     assert_eq!(Format::E4M3.round(464.0, Rounding::NearestEven), 0x7e);
     assert_eq!(Format::E4M3.round(464.1, Rounding::NearestEven), 0x7f);
     assert_eq!(Format::E4M3.round(-449.0, Rounding::Down), 0xff);
     assert_eq!(Format::E4M3.round(-480.0, Rounding::Up), 0xfe);
-    assert_eq!(Format::E4M3.round_saturating(f64::NEG_INFINITY, Rounding::NearestEven), 0xfe);
-    assert_eq!(Format::E4M3.round_saturating(f64::NAN, Rounding::NearestEven), 0x7f);
 }
 
 proptest! {

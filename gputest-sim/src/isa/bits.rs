@@ -141,8 +141,8 @@ pub(super) fn mask<'a>(mut decoder: Decoder<'_, 'a>) -> Result<Operation<'a>> {
 #[inline(always)]
 pub(super) fn permute(low: u32, high: u32, selectors: u32) -> u32 {
     let byte = |selector: u32| {
-        let byte = (if selector & 4 == 0 { low } else { high } >> ((selector & 3) << 3)) as i8;
-        u32::from(if selector & 8 == 0 { byte } else { byte >> 7 }.cast_unsigned())
+        let byte = if selector & 4 == 0 { low } else { high }.wrapping_shr(selector << 3) & 0xff;
+        if selector & 8 == 0 { byte } else { (byte >> 7).wrapping_mul(0xff) }
     };
     byte(selectors) | byte(selectors >> 4) << 8 | byte(selectors >> 8) << 16 | byte(selectors >> 12) << 24
 }

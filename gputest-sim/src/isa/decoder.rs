@@ -81,26 +81,48 @@ impl<'i, 'a> Decoder<'i, 'a> {
         f: Box<dyn Fn(Arguments) -> [u64; 2] + Send + Sync>,
     ) -> Result<Operation<'a>> {
         self.modifiers.finish()?;
-        let types = |operands: &[Typed<'_>]| operands.iter().map(|operand| operand.1).collect::<Vec<_>>();
-        let rows = |types: &[Type]| types.iter().map(|ty| ty.rows()).sum();
-        let (read, written) = (types(&sources), types(&destinations));
-        let compute = Compute::from_rows(rows(&read), rows(&written), move |sources, results, active| {
+        let ((read, source_rows), (written, result_rows)) = (Slot::of(&sources), Slot::of(&destinations));
+        let compute = Compute::from_rows(source_rows, result_rows, move |sources, results, active| {
             for lane in each(active) {
-                let (mut arguments, mut row) = (Arguments::default(), 0);
-                for (argument, &ty) in arguments.iter_mut().zip(&read) {
-                    let high = if ty.rows() == 2 { sources[row + 1][lane] } else { 0 };
-                    *argument = extend_as(ty, u64::from(high) << 32 | u64::from(sources[row][lane]));
-                    row += ty.rows();
+                let mut arguments = Arguments::default();
+                for (argument, slot) in arguments.iter_mut().zip(&read) {
+                    let (low, high) = (sources[slot.low][lane], sources[slot.high][lane]);
+                    *argument = slot.extend(u64::from(high) << 32 | u64::from(low));
                 }
-                let mut row = 0;
-                for (result, &ty) in f(arguments).into_iter().zip(&written) {
-                    let result = extend_as(ty, result);
-                    (results[row][lane], results[row + 1][lane]) = (result as u32, (result >> 32) as u32);
-                    row += ty.rows();
+                for (result, slot) in f(arguments).into_iter().zip(&written) {
+                    let result = slot.extend(result);
+                    results[slot.high][lane] = (result >> 32) as u32;
+                    results[slot.low][lane] = result as u32;
                 }
             }
         });
         Ok(Operation { destinations, sources, compute, flow })
+    }
+}
+
+/// Where an operand lies among the rows. One of 32 bits or fewer has the same row for both halves.
+struct Slot {
+    low: usize,
+    high: usize,
+    width: u32,
+    signed: bool,
+}
+
+impl Slot {
+    /// The operands' slots, and the rows that they take.
+    fn of(operands: &[Typed<'_>]) -> (Vec<Self>, usize) {
+        let mut rows = 0;
+        let slots = operands.iter().map(|(_, ty)| {
+            let low = rows;
+            rows += ty.rows();
+            Self { low, high: rows - 1, width: ty.bits(), signed: ty.is_signed() }
+        });
+        (slots.collect(), rows)
+    }
+
+    #[inline(always)]
+    fn extend(&self, bits: u64) -> u64 {
+        extend(bits, self.width, self.signed) as u64
     }
 }
 
@@ -109,10 +131,6 @@ impl<'i, 'a> Decoder<'i, 'a> {
 pub(super) fn extend(bits: u64, width: u32, signed: bool) -> i128 {
     let raised = bits << (64 - width);
     if signed { (raised.cast_signed() >> (64 - width)).into() } else { (raised >> (64 - width)).into() }
-}
-
-fn extend_as(ty: Type, bits: u64) -> u64 {
-    extend(bits, ty.bits(), ty.is_signed()) as u64
 }
 
 /// The number that `bits` is in an integer type.

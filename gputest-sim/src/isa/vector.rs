@@ -108,6 +108,8 @@ fn integer(form: &str) -> Option<Compute> {
         "mul.lo.s64" | "mul.lo.u64" => lanes!(|a: u64, b: u64| a.wrapping_mul(b)),
         "mad.lo.s64" | "mad.lo.u64" => lanes!(|a: u64, b: u64, c: u64| a.wrapping_mul(b).wrapping_add(c)),
         "mul.hi.u64" => lanes!(|a: u64, b: u64| (u128::from(a).wrapping_mul(b.into()) >> 64) as u64),
+        "div.s64" => lanes!(|a: i64, b: i64| if b == 0 { -1 } else { a.wrapping_div(b) }),
+        "rem.s64" => lanes!(|a: i64, b: i64| if b == 0 { -1 } else { a.wrapping_rem(b) }),
         "div.u64" => lanes!(|a: u64, b: u64| a.checked_div(b).unwrap_or(u64::MAX)),
         "rem.u64" => lanes!(|a: u64, b: u64| a.checked_rem(b).unwrap_or(u64::MAX)),
         "min.u64" => lanes!(|a: u64, b: u64| a.min(b)),

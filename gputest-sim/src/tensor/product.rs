@@ -57,7 +57,7 @@ pub(super) fn decode<'a>(instruction: &Instruction<'a>) -> Result<Collective<'a>
         [Some("row"), Some("col")] => suits_mma(shape, a) && c == d,
         _ => false,
     };
-    let method = method(&mut modifiers, shape, [d, a, b, c], is_wmma).filter(|_| exists);
+    let method = exists.then(|| method(&mut modifiers, shape, [d, a, b, c], is_wmma)).flatten();
     let method = method.ok_or_else(|| instruction.unsupported())?;
     modifiers.finish()?;
 

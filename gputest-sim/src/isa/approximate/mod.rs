@@ -8,7 +8,7 @@ mod unit;
 
 use self::unit::two_to;
 use super::decoder::Decoder;
-use super::real::{Real, propagate};
+use super::real::{Real, canonical, propagate};
 use crate::error::Result;
 use crate::float::{Format, Rounding};
 use crate::operation::Operation;
@@ -49,7 +49,7 @@ pub(super) fn decode<'a>(mut decoder: Decoder<'_, 'a>) -> Result<Operation<'a>> 
         ("sin", Format::F32, _) => |real, a| real.write(single(unit::sine, real.read(a))),
         ("cos", Format::F32, _) => |real, a| real.write(single(unit::cosine, real.read(a))),
         ("ex2", Format::F16, false) | ("ex2", Format::BF16, true) => {
-            |real, a| truncate(real, unit::power(real.read(a)))
+            |real, a| real.write(truncate(real.format, unit::power(real.read(a))))
         }
         ("rcp", Format::F64, true) => |real, a| upper_word(real, a, unit::reciprocal),
         ("rsqrt", Format::F64, true) => |real, a| upper_word(real, a, unit::inverse_root),
@@ -60,28 +60,40 @@ pub(super) fn decode<'a>(mut decoder: Decoder<'_, 'a>) -> Result<Operation<'a>> 
     decoder.finish_floats(floats, 1, move |[a, ..]| f(real, a))
 }
 
-const FLUSHED: Real = Real::nearest(Format::F32).flushing(true);
+/// An f32 with a subnormal made zero.
+#[inline(always)]
+fn flush(value: f32) -> f64 {
+    if value.abs() < f32::MIN_POSITIVE { 0f32.copysign(value) } else { value }.into()
+}
 
 #[inline(always)]
 pub(super) fn ex2_flushed(a: u32) -> u32 {
-    truncate(FLUSHED, unit::power(FLUSHED.read(a.into()))) as u32
+    canonical(single(unit::power, flush(f32::from_bits(a))) as f32)
 }
 
 #[inline(always)]
 pub(super) fn rcp_flushed(a: u32) -> u32 {
-    truncate(FLUSHED, unit::reciprocal(FLUSHED.read(a.into()))) as u32
+    canonical(single(unit::reciprocal, flush(f32::from_bits(a))) as f32)
 }
 
 /// The unit cuts its results short, yet overflows to infinity.
 #[inline(always)]
-fn truncate(real: Real, value: f64) -> u64 {
-    let overflows = value.abs() >= two_to(real.format.bias() + 1);
-    Real { rounding: Rounding::TowardZero, ..real }.write(if overflows { value * f64::INFINITY } else { value })
+fn truncate(format: Format, value: f64) -> f64 {
+    let (lost, least_normal) = (52 - format.mantissa_bits(), two_to(1 - format.bias()));
+    let cut = f64::from_bits(value.to_bits() >> lost << lost);
+    match value.abs() {
+        // Only f16 keeps its subnormals.
+        magnitude if magnitude < least_normal && format != Format::F16 => 0f64.copysign(value),
+        magnitude if magnitude < least_normal => format.to_f64(format.round(value, Rounding::TowardZero)),
+        magnitude if magnitude >= two_to(format.bias() + 1) => value * f64::INFINITY,
+        _ => cut,
+    }
 }
 
-/// The unit's f32 result, which is never subnormal.
-fn single(function: fn(f64) -> f64, value: f64) -> f64 {
-    FLUSHED.read(truncate(FLUSHED, function(value)))
+/// The unit's f32 result.
+#[inline(always)]
+fn single(function: impl Fn(f64) -> f64, value: f64) -> f64 {
+    truncate(Format::F32, function(value))
 }
 
 /// The factor that makes a divisor normal, and perhaps its reciprocal too.

@@ -25,7 +25,8 @@ impl Table {
         let scaled = (fraction & FRACTION) << self.segments.len().ilog2();
         let [constant, linear, quadratic] = self.segments[(scaled >> FRACTION_BITS) as usize].map(i64::from);
         let offset = (scaled & FRACTION) >> (FRACTION_BITS - OFFSET_BITS);
-        (constant << self.shift) + self.bias + linear * i64::from(offset) + quadratic * i64::from(square(offset))
+        let curve = linear.wrapping_mul(offset.into()).wrapping_add(quadratic.wrapping_mul(square(offset).into()));
+        (constant << self.shift | self.bias).wrapping_add(curve)
     }
 
     /// The function's value, times `2^exponent`.
