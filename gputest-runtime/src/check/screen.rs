@@ -14,8 +14,6 @@ use crate::element::{Dtype, Kind};
 
 /// The most elements that are screened at once.
 pub(super) const BLOCK: usize = 512;
-/// How many bytes ahead memory is fetched, which keeps it busy while a block is worked on.
-const AHEAD: usize = 2048;
 /// How far each limit keeps from the rule's own, as a fraction of it. It is well above the rounding of an `f32`.
 const MARGIN: f64 = 1.0 / (1 << 20) as f64;
 
@@ -101,11 +99,9 @@ impl Screen {
         may_fail: bool,
         tally: &mut Tally,
     ) -> bool {
-        let sides = [a, e].map(|cells| {
-            let bytes = block.start * cells.kind.size()..block.end * cells.kind.size();
-            x86::prefetch(cells.bytes, bytes.start + AHEAD, bytes.len());
-            &cells.bytes[bytes]
-        });
+        let (size, expected_size) = (self.actual.size(), self.expected.size());
+        let actual = &a.bytes[block.start * size..block.end * size];
+        let sides = [actual, &e.bytes[block.start * expected_size..block.end * expected_size]];
         // The first mismatch is left to the rule, so only the worst needs finding here.
         let worst = tally.worst.map(|(_, error)| error).filter(|_| may_fail);
         let found = if self.narrow { in_f32::screen } else { in_f64::screen }(self, sides, tally.max_rel_error, worst);

@@ -110,7 +110,7 @@ impl Dtype {
     }
 
     /// The bits of the value nearest to `value`. An integer saturates.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn round(self, value: f64) -> u64 {
         match self {
             _ if value.is_nan() => self.format().map_or(0, Format::nan_bits),

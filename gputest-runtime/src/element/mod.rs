@@ -173,7 +173,8 @@ macro_rules! element {
         }
 
         impl Element for $type {
-            $(#[inline] $methods)*
+            // Not inlined, so that an unoptimised test still calls optimised code.
+            $($methods)*
         }
     };
 }

@@ -3,7 +3,7 @@
 use gputest_sim::float::Format;
 use multiversion::multiversion;
 
-use super::x86;
+use super::x86::{self, LINE};
 use crate::element::Dtype;
 
 /// A float of at most 16 bits, with no branch.
@@ -20,9 +20,17 @@ fn small(format: Format, bits: u32) -> f32 {
 
 #[inline(always)]
 fn convert<const N: usize, F>(bytes: &[u8], values: &mut [F], value: impl Fn([u8; N]) -> F) {
-    let cells = bytes.as_chunks::<N>().0;
-    for index in 0..cells.len().min(values.len()) {
-        values[index] = value(cells[index]);
+    let (lines, rest) = bytes.as_chunks::<LINE>();
+    for (line, values) in lines.iter().zip(values.chunks_exact_mut(LINE / N)) {
+        x86::prefetch_beyond(line);
+        // The copy shows the compiler that storing a value cannot change the bytes of the next.
+        let line = *line;
+        for (index, cell) in line.as_chunks().0.iter().enumerate() {
+            values[index] = value(*cell);
+        }
+    }
+    for (index, cell) in rest.as_chunks().0.iter().enumerate() {
+        values[lines.len() * LINE / N + index] = value(*cell);
     }
 }
 
@@ -32,7 +40,7 @@ fn narrow_floats<F: Copy + From<f32>>(dtype: Dtype, bytes: &[u8], values: &mut [
     match dtype {
         Dtype::F32 => convert(bytes, values, |x| f32::from_le_bytes(x).into()),
         Dtype::F16 => {
-            let done = x86::widen_halves(bytes, values, F::from);
+            let done = x86::widen_halves(bytes, values);
             convert(&bytes[2 * done..], &mut values[done..], |x| {
                 small(Format::F16, u16::from_le_bytes(x).into()).into()
             });

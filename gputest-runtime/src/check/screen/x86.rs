@@ -1,33 +1,44 @@
 //! Two instructions that the compiler does not reach for. On other processors these do nothing.
+#![cfg_attr(not(target_arch = "x86_64"), allow(unused_variables, dead_code))]
 
 #[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch, _mm256_cvtph_ps};
+use std::arch::x86_64::{__m128i, __m256, _MM_HINT_T0, _mm_prefetch, _mm256_cvtph_ps};
 
-/// Starts to bring `len` of `bytes`, from `start` on, into the cache.
-#[inline]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-pub(super) fn prefetch(bytes: &[u8], start: usize, len: usize) {
+/// The bytes of a cache line.
+pub(super) const LINE: usize = 64;
+/// How many bytes ahead memory is fetched, which keeps it busy while a block is worked on.
+const AHEAD: usize = 2048;
+
+/// Starts to bring a line that lies some way beyond this one into the cache.
+#[inline(always)]
+pub(super) fn prefetch_beyond(line: &[u8; LINE]) {
     #[cfg(target_arch = "x86_64")]
-    for line in 0..len / 64 {
-        // SAFETY: every x86-64 processor has the instruction, and it takes any address.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(start + 64 * line).cast()) }
+    // SAFETY: every x86-64 processor has the instruction, and it takes any address.
+    unsafe {
+        _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().wrapping_add(AHEAD).cast());
     }
 }
 
-/// Converts `f16` values eight at a time, and says how many it did.
+/// Converts `f16` values a line at a time, and says how many it did.
 #[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-pub(super) fn widen_halves<F: Copy>(bytes: &[u8], values: &mut [F], cast: impl Fn(f32) -> F) -> usize {
+pub(super) fn widen_halves<F: From<f32>>(bytes: &[u8], values: &mut [F]) -> usize {
     #[cfg(target_arch = "x86_64")]
     if std::is_x86_feature_detected!("f16c") {
-        let (from, to) = (bytes.as_chunks::<16>().0, values.as_chunks_mut::<8>().0);
-        let len = from.len().min(to.len());
-        for index in 0..len {
-            // SAFETY: the processor has just been seen to have the instruction.
-            let floats: [f32; 8] = bytemuck::cast(unsafe { _mm256_cvtph_ps(bytemuck::cast(from[index])) });
-            to[index] = floats.map(&cast);
+        let (lines, values) = (bytes.as_chunks::<LINE>().0, values.as_chunks_mut::<{ LINE / 2 }>().0);
+        let len = lines.len().min(values.len());
+        for line in 0..len {
+            prefetch_beyond(&lines[line]);
+            // SAFETY: any bytes are valid vectors, and any vector is valid floats.
+            let vectors = unsafe { std::mem::transmute::<[u8; LINE], [__m128i; 4]>(lines[line]) };
+            for vector in 0..4 {
+                // SAFETY: as above, and the processor has just been seen to have the instruction.
+                let floats = unsafe { std::mem::transmute::<__m256, [f32; 8]>(_mm256_cvtph_ps(vectors[vector])) };
+                for lane in 0..8 {
+                    values[line][8 * vector + lane] = floats[lane].into();
+                }
+            }
         }
-        return 8 * len;
+        return len * LINE / 2;
     }
     0
 }
