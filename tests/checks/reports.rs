@@ -45,8 +45,7 @@ fn one_row(gpu: &Gpu) {
 
 #[gpu_test]
 fn one_column_of_one_batch(gpu: &Gpu) {
-    let (c, want) =
-        (gpu.upload(&spoilt(3 * 40, |index| index >= 40 && index < 80 && index % 10 == 3)), reference(3 * 40));
+    let (c, want) = (gpu.upload(&spoilt(3 * 40, |index| index / 40 == 1 && index % 10 == 3)), reference(3 * 40));
     let tolerance = Tolerance::derived::<f16, f32, f32>(64);
     assert_snapshot!(report(|| near_check!(
         c,

@@ -203,7 +203,7 @@ macro_rules! integers {
         element!($type, $dtype,
             fn round_from(value: f64) -> Self { value.round_ties_even() as Self }
             fn to_f64(self) -> f64 { self as f64 }
-            fn abs(self) -> Self { i128::from(self).abs() as Self }
+            fn abs(self) -> Self { i128::from(self).unsigned_abs() as Self }
         );
     )*};
 }

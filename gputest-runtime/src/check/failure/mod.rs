@@ -10,7 +10,7 @@ mod values;
 use std::fmt;
 use std::panic::Location;
 
-use gputest_sim::FindingKind;
+use gputest_sim::{Finding, FindingKind};
 
 use self::census::Census;
 pub(super) use self::text::Number;
@@ -255,8 +255,7 @@ fn list(message: &mut Message, comparison: &Comparison, rule: Rule, census: &Cen
     }
     let mut rows = vec![["at", "actual", "expected", "error", "allowed", ""].map(str::to_owned)];
     rows.extend(pairs.iter().map(|pair| {
-        let gap =
-            if census.first_undefined == Some(pair.index) || census.unwritten == 0 { "undefined" } else { "unwritten" };
+        let gap = if origin(comparison, pair.index).is_some() { "undefined" } else { "unwritten" };
         let (actual, expected) = match pair.gap {
             None => (Shown(pair.actual).to_string(), Shown(pair.expected).to_string()),
             Some(Gap::Expected) => (Shown(pair.actual).to_string(), "unwritten".to_owned()),
@@ -314,15 +313,19 @@ fn diagnose(
 
 /// A mismatch, unless the element at `suspect` holds an undefined value that the simulator can trace.
 fn conclude(mut message: Message, comparison: &Comparison, suspect: Option<usize>) -> Error {
-    let (mut actual, _) = comparison.readers();
-    let can_trace = comparison.actual.spans().any(|span| span.backend().info().is_simulator);
-    match suspect.filter(|_| can_trace).and_then(|index| actual.run(index, 1).ok()?.origin(0)) {
+    match suspect.and_then(|index| origin(comparison, index)) {
         Some(origin) => {
             message.gap().lines(&finding::render(&origin));
             message.into_error(ErrorKind::Fault(FindingKind::Undefined))
         }
         None => message.into_error(ErrorKind::Mismatch),
     }
+}
+
+/// Where the undefined value in an element of the actual side came from, if it is on the simulator and holds one.
+fn origin(comparison: &Comparison, index: usize) -> Option<Finding> {
+    comparison.actual.spans().find(|span| span.backend().info().is_simulator)?;
+    comparison.readers().0.run(index, 1).ok()?.origin(0)
 }
 
 /// The magnitude of a real or complex value.
