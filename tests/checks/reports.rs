@@ -126,6 +126,8 @@ fn each_pattern_of_places_is_named() {
     flat("only one run is wrong: 256 elements, from 256 to 511", |index| index / 256 == 1);
     flat("every 32nd element is wrong, from 31 to 1183", |index| index % 32 == 31);
     flat("every element is wrong", |_| true);
+    flat("nearly every element is wrong", |index| index % 20 != 0);
+    flat("only the tail is wrong: the last 1168 elements", |index| index >= 32);
     let matrix = |text, is_wrong: fn(usize, usize) -> bool| {
         fails_with(text, || near_check!(spoilt(1200, |index| is_wrong(index % 30, index / 30)), want, m = 30, n = 40));
     };

@@ -101,6 +101,7 @@ impl<T: Numeric> Operand for [T] {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Numeric> Operand for View<T> {
     type Item = T;
 

@@ -110,6 +110,7 @@ fn borrow<T>(slice: &impl DevicePtr<T>) -> Result<Span> {
 
 macro_rules! checked {
     ($($type:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<T: Numeric> Operand for $type {
             type Item = T;
 

@@ -18,7 +18,9 @@ pub(super) fn pattern(layout: &Layout, census: &Census) -> Option<String> {
         let rest = within.map_or_else(String::new, |within| format!(", and in it {within}"));
         return Some(format!("only one batch is wrong: batch {} of {}{rest}", batches.least, extents.batch));
     }
-    within.or_else(|| across_batches(layout, census))
+    let nearly_all =
+        || (10 * seen >= 9 * extents.len() && *seen > 1).then(|| "nearly every element is wrong".to_owned());
+    within.or_else(|| across_batches(layout, census)).or_else(nearly_all)
 }
 
 /// A pattern that each wrong batch has.
@@ -59,7 +61,9 @@ fn across_batches(layout: &Layout, census: &Census) -> Option<String> {
 fn along(noun: &str, reach: Reach, len: usize, wrong: usize) -> Option<String> {
     let (Reach { least, greatest, step }, count) = (reach, reach.count());
     let several = if count == 1 { noun.to_owned() } else { counted(count, noun).replace("batchs", "batches") };
-    if !is_dense(wrong, count) || count == len {
+    // Where nearly all are wrong, a few at either end are right by chance.
+    let leaves_some = len - count >= len.div_ceil(8).min(8);
+    if !is_dense(wrong, count) || !leaves_some {
         None
     } else if step > 1 {
         (count >= 3).then(|| format!("every {} {noun} is wrong, from {least} to {greatest}", ordinal(step)))
