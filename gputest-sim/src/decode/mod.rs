@@ -63,6 +63,10 @@ pub(crate) fn link(module: &Module, kernel: usize) -> Result<Executable> {
             linker.executable.routines[index].failure = function::decode(&mut linker, module, index).err();
         }
     }
+    // Each constant takes a row in every warp, as a register does.
+    if linker.executable.inputs.len() > limits::STACK_BYTES / 4 {
+        return Err(Error::limit(format!("a kernel may have {} distinct constants", limits::STACK_BYTES / 4)));
+    }
     Ok(linker.executable)
 }
 

@@ -4,6 +4,9 @@ use super::lexer::{Lexer, Token};
 use super::{Declaration, Function, Instruction, Module, Operand};
 use crate::error::Result;
 
+/// More than any instruction has.
+const MODIFIERS: usize = 32;
+
 /// A file's index, a line and a column.
 pub(crate) type Position = [u32; 3];
 
@@ -89,6 +92,9 @@ impl<'a> Lexer<'a> {
                 Token::Directive("callprototype" | "calltargets") => self.skip_statement().map(|()| None)?,
                 _ => Some(Statement::Label(form)),
             });
+        }
+        if form.matches('.').count() > MODIFIERS {
+            return Err(self.error(format!("an instruction has more than {MODIFIERS} modifiers")));
         }
         let in_call = form.split('.').next() == Some("call");
         let operands = self.list(";", |lexer| lexer.operand(in_call, 0))?;

@@ -45,6 +45,7 @@ fn a_malformed_statement_is_refused_with_its_line() {
         ("mov.u32 %r1 %r2;", "expected `,` or `;`"),
         ("ld.global.v2.u32 {%r1}, [%in];", "a vector of 2"),
         ("st.global.u32 %in, 1;", "square brackets"),
+        (&format!("ld{}.u32 %r1, [%in];", ".ca".repeat(100_000)), "more than 32 modifiers"),
     ] {
         let rig = kernel(1, 1, statement);
         let (kind, message) = refusal(&rig);
