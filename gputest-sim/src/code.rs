@@ -400,6 +400,6 @@ pub(crate) struct Executable {
     /// The kernel comes first.
     pub routines: Vec<Routine>,
     pub shared: Vec<SharedVariable>,
-    /// Of the shared variable that stands for what the driver reserves, or zero if the kernel does not use that.
-    pub reserved_bytes: usize,
+    /// The shared variable that stands for what the driver reserves, if the kernel uses that.
+    pub reserved: Option<usize>,
 }

@@ -4,7 +4,7 @@ use super::SharedKey;
 use super::function::Builder;
 use crate::code::{Action, Input, Reg};
 use crate::error::{Error, Result};
-use crate::limits;
+use crate::{address, limits};
 
 /// The shared memory that the driver sets aside in each block.
 const RESERVED_BYTES: usize = 1024;
@@ -59,8 +59,9 @@ impl Builder<'_, '_> {
                 "end" | "cap" => RESERVED_BYTES,
                 _ => return Ok(None),
             };
-            self.linker.executable.reserved_bytes = RESERVED_BYTES;
+
             let start = self.linker.shared_window(Some(SharedKey::Reserved), "reserved_smem", Some(RESERVED_BYTES))?;
+            self.linker.executable.reserved = Some(address::window(start).0);
             return Ok(Some(self.wide_constant(start + offset as u64)));
         }
         if ["%pm", "%aggr_smem", "%current_graph"].iter().any(|stem| name.starts_with(stem)) {

@@ -9,7 +9,7 @@ mod shadow;
 mod stamp;
 
 pub(crate) use order::{Order, Releases, View};
-pub(crate) use origin::{Cause, Origin, Sources, Taint};
+pub(crate) use origin::{Cause, Origin, Sources, Taint, bits_of};
 pub(crate) use race::{Access, Conflict, Evidence, ReadLog, Reading, Tracker};
 pub(crate) use report::{Key, Object, Reporter, SiteId, Subject, Thread, Trace};
 pub(crate) use shadow::Shadow;

@@ -206,6 +206,19 @@ impl Order {
         }
     }
 
+    /// Lanes that exchange values all come after what any of them has acquired, as when one polls for the rest.
+    pub fn share_acquired(&mut self, warp: usize, lanes: u32) {
+        let Some(views) = &mut self.warps[warp].views else { return };
+        let mut joined = View::default();
+        for lane in each(lanes) {
+            joined.known.join(&views[lane].known);
+            joined.seen.iter_mut().zip(&views[lane].seen).for_each(|(all, ours)| all.join(ours));
+        }
+        for lane in each(lanes) {
+            (views[lane].known, views[lane].seen) = (joined.known.clone(), joined.seen.clone());
+        }
+    }
+
     pub fn warp_meeting(&mut self, warp: usize) {
         self.warps[warp].met = self.tick();
     }

@@ -29,9 +29,25 @@ pub(crate) struct Origin {
 /// What is undefined in one lane's word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Taint {
-    /// A bit for each byte.
-    pub bytes: u8,
+    /// Kept by bit, since a bit-field is defined within a byte that is not.
+    pub bits: u32,
     pub origin: Origin,
+}
+
+/// The bits of the chosen bytes of a word.
+pub(crate) fn bits_of(bytes: u8) -> u32 {
+    u32::from_le_bytes([1, 2, 4, 8].map(|byte| if bytes & byte != 0 { 0xff } else { 0 }))
+}
+
+impl Taint {
+    pub fn whole(origin: Origin) -> Self {
+        Self { bits: !0, origin }
+    }
+
+    /// A bit for each byte that has an undefined bit.
+    pub fn bytes(self) -> u8 {
+        self.bits.to_le_bytes().iter().rfold(0, |bytes, &byte| bytes << 1 | u8::from(byte != 0))
+    }
 }
 
 /// An instruction that made undefined values.

@@ -148,12 +148,8 @@ impl Step<'_, '_> {
                 let (old, new) = (self.taint(row, lane), self.taint(loaded, lane));
                 let registers = &mut self.warp.registers;
                 registers.set_lane(row, lane, registers.get(row)[lane] | registers.get(loaded)[lane] << (byte % 4 * 8));
-                let bytes = old.bytes | (new.bytes & 1) << (byte % 4);
-                registers.set_taint(
-                    row,
-                    lane,
-                    if old.bytes == 0 { Taint { bytes, ..new } } else { Taint { bytes, ..old } },
-                );
+                let origin = if old.bits == 0 { new.origin } else { old.origin };
+                registers.set_taint(row, lane, Taint { bits: old.bits | (new.bits & 0xff) << (byte % 4 * 8), origin });
             }
         }
         self.send(&to, size, false);

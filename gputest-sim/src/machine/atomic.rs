@@ -4,7 +4,7 @@ use super::pointers::{Area, Part};
 use super::step::Step;
 use super::transfer::extend;
 use crate::code::{Atomic, Reg, Semantics, Update};
-use crate::detect::{Cause, Kind, Origin, Reading, Taint};
+use crate::detect::{Cause, Kind, Origin, Reading, Taint, bits_of};
 use crate::lanes::each;
 
 impl Step<'_, '_> {
@@ -57,7 +57,7 @@ impl Step<'_, '_> {
             value = value << 32 | u128::from(extend(self.get(*reg)[lane], size.min(4), false));
             if self.undefined(*reg) >> lane & 1 != 0 {
                 let taint = self.taint(reg.row(self.base), lane);
-                origin = (taint.bytes & ((1 << size.min(4)) - 1) != 0).then_some(taint.origin).or(origin);
+                origin = (extend(taint.bits, size.min(4), false) != 0).then_some(taint.origin).or(origin);
             }
         }
         (value, origin)
@@ -101,7 +101,7 @@ impl Step<'_, '_> {
                 self.warp.registers.set_taint(
                     reg.row(self.base),
                     lane,
-                    Taint { bytes: (holes >> (4 * word)) as u8 & 0xf, origin },
+                    Taint { bits: bits_of((holes >> (4 * word)) as u8), origin },
                 );
             }
         }

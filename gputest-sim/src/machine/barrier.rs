@@ -136,8 +136,7 @@ impl Block {
                     let row = result.row(group.frame.base);
                     warp.registers.set(row, &[value; LANES], group.lanes);
                     if let Some(origin) = arrivals.undefined_vote {
-                        each(group.lanes)
-                            .for_each(|lane| warp.registers.set_taint(row, lane, Taint { bytes: 0xf, origin }));
+                        each(group.lanes).for_each(|lane| warp.registers.set_taint(row, lane, Taint::whole(origin)));
                     }
                 }
                 (group.state, group.pc) = (State::Ready, group.pc + 1);

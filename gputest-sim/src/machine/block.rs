@@ -97,6 +97,10 @@ impl Block {
             array.shadow.clear();
             array.log.clear();
         }
+        // Cooperative groups set up their barriers there a bit at a time, with atomics.
+        if let Some(SharedArray { store, .. }) = grid.executable.reserved.map(|index| &mut state.shared[index]) {
+            store.define(0..store.len).fill(0);
+        }
         each(std::mem::take(&mut state.barriers_in_use)).for_each(|id| state.barriers[id] = Arrivals::default());
         self.random = mix(!grid.launch.seed, index.into());
         for (row, &input) in grid.executable.inputs.iter().enumerate() {

@@ -155,6 +155,7 @@ impl<'a> Step<'_, 'a> {
         if all {
             self.block.order.warp_meeting(self.warp.index);
         }
+        self.block.order.share_acquired(self.warp.index, lanes);
         let (mut sources, mut undefined) = ([[0; LANES]; 3], 0);
         for party in parties {
             for (source, reg) in sources.iter_mut().zip(&party.exchange.sources) {
@@ -192,8 +193,8 @@ impl<'a> Step<'_, 'a> {
                 each(party.lanes).for_each(|lane| taints[lane] = self.taint(reg.row(self.base), lane));
             }
         }
-        let whole = |taint: Option<&Taint>| taint.map_or_else(Taint::default, |taint| Taint { bytes: 0xf, ..*taint });
-        let is_undefined = |taint: &&Taint| taint.bytes != 0;
+        let whole = |taint: Option<&Taint>| taint.map_or_else(Taint::default, |taint| Taint::whole(taint.origin));
+        let is_undefined = |taint: &&Taint| taint.bits != 0;
         let mut results = Box::new([[whole(given.iter().flatten().find(is_undefined)); LANES]; 2]);
         match parties[0].exchange.kind {
             ExchangeKind::Shuffle(mode) => {
@@ -207,26 +208,21 @@ impl<'a> Step<'_, 'a> {
                         );
                         results[1][lane] = control;
                         results[0][lane] = match lanes >> source & 1 {
-                            _ if control.bytes != 0 => control,
-                            0 => Taint {
-                                bytes: 0xf,
-                                origin: self.origin(Cause::Shuffle, Object::default(), lane, source),
-                            },
+                            _ if control.bits != 0 => control,
+                            0 => Taint::whole(self.origin(Cause::Shuffle, Object::default(), lane, source)),
                             _ => given[0][source],
                         };
                     }
                 }
             }
             ExchangeKind::Ballot => {
-                let bytes = each(lanes)
-                    .filter(|&lane| given[0][lane].bytes != 0)
-                    .fold(0, |bytes, lane| bytes | 1 << (lane / 8));
-                results[0].iter_mut().for_each(|taint| taint.bytes = bytes);
+                let bits = lanes_where(|lane| given[0][lane].bits != 0);
+                results[0].iter_mut().for_each(|taint| taint.bits = bits);
             }
             // One defined vote may settle it.
             kind @ (ExchangeKind::All | ExchangeKind::Any) => {
                 let settling = u32::from(matches!(kind, ExchangeKind::Any));
-                if each(lanes).any(|lane| given[0][lane].bytes == 0 && sources[0][lane] & 1 == settling) {
+                if each(lanes).any(|lane| given[0][lane].bits == 0 && sources[0][lane] & 1 == settling) {
                     results[0].fill(Taint::default());
                 }
             }

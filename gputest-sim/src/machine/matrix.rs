@@ -6,7 +6,7 @@ use super::transfer::Pieces;
 use super::warp::State;
 use crate::FindingKind;
 use crate::code::{Matrix, MatrixKind, Reg};
-use crate::detect::{Origin, Taint};
+use crate::detect::{Origin, Taint, bits_of};
 use crate::lanes::{LANES, each};
 use crate::operation::{Fragment, Memory};
 
@@ -25,7 +25,7 @@ impl Port<'_, '_, '_> {
             let taint = step.taint(reg.row(step.base), lane);
             self.origin.get_or_insert(taint.origin);
             for (byte, lanes) in fragment.undefined.iter_mut().enumerate() {
-                *lanes |= u32::from(taint.bytes >> byte & 1) << lane;
+                *lanes |= u32::from(taint.bytes() >> byte & 1) << lane;
             }
         }
         fragment
@@ -39,7 +39,7 @@ impl Port<'_, '_, '_> {
             step.warp.registers.set_taint(
                 reg.row(step.base),
                 lane,
-                Taint { bytes, origin: self.origin.unwrap_or_default() },
+                Taint { bits: bits_of(bytes), origin: self.origin.unwrap_or_default() },
             );
         }
     }

@@ -196,7 +196,10 @@ impl Grid<'_> {
             Input::Warp => warp as u32,
             Input::Multiprocessor => block % limits::MULTIPROCESSORS,
             Input::DynamicSharedBytes => launch.shared_bytes as u32,
-            Input::TotalSharedBytes => (self.shared_bytes() - self.executable.reserved_bytes) as u32,
+            Input::TotalSharedBytes => {
+                let reserved = self.executable.reserved.and_then(|index| self.executable.shared[index].size);
+                (self.shared_bytes() - reserved.unwrap_or(0)) as u32
+            }
             Input::Workspace { high: true } if launch.cooperative => (address::start(address::WORKSPACE) >> 32) as u32,
             Input::Workspace { .. } => 0,
         };

@@ -1,7 +1,7 @@
 //! A warp's rows: its inputs, and each lane's stack of registers and local memory in that lane's column.
 
 use super::simd;
-use crate::detect::Taint;
+use crate::detect::{Origin, Taint};
 use crate::lanes::{LANES, Row};
 
 /// A row that does not straddle cache lines.
@@ -113,12 +113,12 @@ impl Registers {
         match self.taints.get(row) {
             _ if marks.undefined >> lane & 1 == 0 => Taint::default(),
             Some(Some(taints)) if marks.traced >> lane & 1 != 0 => taints[lane],
-            _ => Taint { bytes: 0xf, ..Taint::default() },
+            _ => Taint::whole(Origin::default()),
         }
     }
 
     pub fn set_taint(&mut self, row: usize, lane: usize, taint: Taint) {
-        if taint.bytes == 0 {
+        if taint.bits == 0 {
             self.marks[row].undefined &= !(1 << lane);
             return;
         }

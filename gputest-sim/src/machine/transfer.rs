@@ -6,7 +6,7 @@ use super::simd;
 use super::step::Step;
 
 use crate::code::{Reg, Semantics, Strength, Transfer};
-use crate::detect::{Cause, Kind, Origin, Reading, Taint};
+use crate::detect::{Cause, Kind, Origin, Reading, Taint, bits_of};
 use crate::device::Store;
 use crate::lanes::{LANES, Row, each};
 
@@ -36,12 +36,6 @@ impl<'a> Pieces<'a> {
     /// The mask of a piece's bytes.
     fn bytes(self) -> u8 {
         (1 << self.size) - 1
-    }
-
-    /// The undefined bytes of a register into which a piece with these undefined bytes is loaded.
-    fn extend_bytes(self, bytes: u8) -> u8 {
-        let bytes = bytes & self.bytes();
-        if self.signed && bytes >> (self.size - 1) != 0 { bytes | 0xf & !self.bytes() } else { bytes }
     }
 }
 
@@ -226,11 +220,11 @@ impl Step<'_, '_> {
     fn load_local_lane(&mut self, to: usize, first_row: usize, offset: usize, lane: usize, pieces: Pieces<'_>) {
         let (from, byte) = (first_row + offset / 4, offset % 4);
         let value = extend(self.warp.registers.get(from)[lane] >> (8 * byte), pieces.size, pieces.signed);
-        let bytes = pieces.extend_bytes(self.warp.registers.taint(from, lane).bytes >> byte);
-        let origin = (bytes != 0).then(|| self.taint(from, lane).origin);
+        let bits = extend(self.warp.registers.taint(from, lane).bits >> (8 * byte), pieces.size, pieces.signed);
+        let origin = (bits != 0).then(|| self.taint(from, lane).origin);
         self.warp.registers.set_lane(to, lane, value);
         if let Some(origin) = origin {
-            self.warp.registers.set_taint(to, lane, Taint { bytes, origin });
+            self.warp.registers.set_taint(to, lane, Taint { bits, origin });
         }
     }
 
@@ -254,9 +248,9 @@ impl Step<'_, '_> {
         let registers = &mut self.warp.registers;
         let mask = extend(!0, pieces.size, false) << (8 * byte);
         registers.set_lane(to, lane, registers.get(to)[lane] & !mask | registers.get(from)[lane] << (8 * byte) & mask);
-        let (spoilt, kept) = ((new.bytes & pieces.bytes()) << byte, old.bytes & !(pieces.bytes() << byte));
+        let (spoilt, kept) = (new.bits << (8 * byte) & mask, old.bits & !mask);
         let origin = if spoilt != 0 { new.origin } else { old.origin };
-        registers.set_taint(to, lane, Taint { bytes: spoilt | kept, origin });
+        registers.set_taint(to, lane, Taint { bits: spoilt | kept, origin });
     }
 
     /// Where the undefined byte at an offset came from.
@@ -289,7 +283,7 @@ impl Step<'_, '_> {
                     self.warp.registers.set_taint(
                         reg.row(self.base),
                         lane,
-                        Taint { bytes: pieces.extend_bytes(holes), origin },
+                        Taint { bits: extend(bits_of(holes), pieces.size, pieces.signed), origin },
                     );
                 }
             }
@@ -301,9 +295,9 @@ impl Step<'_, '_> {
         for lane in each(lanes) {
             for (piece, reg) in pieces.rows.iter().enumerate() {
                 let (offset, taint) = (part.offset(lane) + piece * pieces.size, self.taint(reg.row(self.base), lane));
-                if taint.bytes & pieces.bytes() != 0 {
+                if taint.bytes() & pieces.bytes() != 0 {
                     let store = self.origin_at(Cause::Stored, part.area, offset, lane);
-                    self.store_of(part.area).spoil(offset, taint.bytes & pieces.bytes(), store, taint.origin);
+                    self.store_of(part.area).spoil(offset, taint.bytes() & pieces.bytes(), store, taint.origin);
                 }
             }
         }

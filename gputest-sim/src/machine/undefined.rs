@@ -4,19 +4,9 @@ use super::registers::row_of;
 use super::step::Step;
 use crate::FindingKind;
 use crate::code::{Calculation, Reg};
-use crate::detect::{Cause, Key, Object, Origin, Taint};
+use crate::detect::{Cause, Key, Object, Origin, Taint, bits_of};
 use crate::lanes::{LANES, MAX_RESULTS, MAX_SOURCES, Results, Row, each};
 use crate::operation::Flow;
-
-/// The bits of the chosen bytes.
-fn bits(bytes: u8) -> u32 {
-    u32::from_le_bytes([1, 2, 4, 8].map(|byte| if bytes & byte != 0 { 0xff } else { 0 }))
-}
-
-/// The bytes in which some bit is set.
-fn bytes(bits: u32) -> u8 {
-    bits.to_le_bytes().iter().rfold(0, |bytes, &byte| bytes << 1 | u8::from(byte != 0))
-}
 
 impl Step<'_, '_> {
     pub fn origin(&mut self, cause: Cause, object: Object, lane: usize, offset: usize) -> Origin {
@@ -27,10 +17,10 @@ impl Step<'_, '_> {
     /// What is undefined in a row. If the row was never set, this read is the origin.
     pub fn taint(&mut self, row: usize, lane: usize) -> Taint {
         let mut taint = self.warp.registers.taint(row, lane);
-        if taint.bytes != 0 && taint.origin.source == 0 {
+        if taint.bits != 0 && taint.origin.source == 0 {
             let (object, offset, is_register) = self.variable_at(row);
             let cause = if is_register { Cause::UnsetRegister } else { Cause::Unwritten };
-            taint.origin = self.origin(cause, object, lane, offset + taint.bytes.trailing_zeros() as usize);
+            taint.origin = self.origin(cause, object, lane, offset + taint.bytes().trailing_zeros() as usize);
         }
         taint
     }
@@ -42,7 +32,7 @@ impl Step<'_, '_> {
             let origin = self.origin(Cause::Fault, Object::default(), lane, 0);
             for reg in regs {
                 self.warp.registers.set_lane(reg.row(self.base), lane, 0);
-                self.warp.registers.set_taint(reg.row(self.base), lane, Taint { bytes: 0xf, origin });
+                self.warp.registers.set_taint(reg.row(self.base), lane, Taint::whole(origin));
             }
         }
     }
@@ -88,7 +78,7 @@ impl Step<'_, '_> {
     pub fn spread(&mut self, from: Reg, to: Reg, lanes: u32) {
         for lane in each(lanes) {
             let origin = self.taint(from.row(self.base), lane).origin;
-            self.warp.registers.set_taint(to.row(self.base), lane, Taint { bytes: 0xf, origin });
+            self.warp.registers.set_taint(to.row(self.base), lane, Taint::whole(origin));
         }
     }
 
@@ -103,7 +93,7 @@ impl Step<'_, '_> {
             let row = calculation.sources[index].row(self.base);
             for lane in each(self.warp.registers.undefined(row) & lanes) {
                 let taint = self.taint(row, lane);
-                unknown[index][lane] = bits(taint.bytes & calculation.source_bytes[index]);
+                unknown[index][lane] = taint.bits & bits_of(calculation.source_bytes[index]);
                 if unknown[index][lane] != 0 {
                     origins[lane] = taint.origin;
                 }
@@ -125,7 +115,7 @@ impl Step<'_, '_> {
         for ((reg, result), spoilt) in calculation.results.iter().zip(results).zip(spoilt).take(compute.result_rows) {
             self.set(*reg, result);
             for lane in each(lanes) {
-                let taint = Taint { bytes: bytes(spoilt[lane]), origin: origins[lane] };
+                let taint = Taint { bits: spoilt[lane], origin: origins[lane] };
                 self.warp.registers.set_taint(reg.row(self.base), lane, taint);
             }
         }

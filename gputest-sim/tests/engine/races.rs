@@ -153,6 +153,17 @@ fn a_hand_off_needs_both_its_halves_at_the_scope_of_the_device() {
 }
 
 #[test]
+fn a_shuffle_hands_on_what_one_lane_has_acquired() {
+    let body =
+        "setp.eq.u32 %p1, %t, 0; setp.eq.u32 %p2, %t, 32; @%p1 st.u32 [%work+4], 7; @%p1 st.release.gpu.u32 [%work], 1;
+        setp.lt.u32 %p3, %t, 32; @%p3 exit; @!%p2 bra told;
+        again: ld.acquire.gpu.u32 %r1, [%work]; setp.eq.u32 %p4, %r1, 0; @%p4 bra again;
+        told: shfl.sync.idx.b32 %r2, %r1, 0, 31, -1; ld.u32 %r3, [%work+4];";
+    kernel(1, 64, body).clean();
+    kernel(1, 64, body).with("shfl.sync.idx.b32 %r2, %r1, 0, 31, -1;", "").finds(Race);
+}
+
+#[test]
 fn a_lock_orders_lanes_warps_and_blocks() {
     let body = "again: atom.cas.b32 %r1, [%work], 0, 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra again; membar.gl;
         ld.u32 %r2, [%work+4]; add.u32 %r2, %r2, 1; st.u32 [%work+4], %r2; fence.sc.gpu; atom.exch.b32 %r3, [%work], 0;";

@@ -24,6 +24,11 @@ fn undefined_bytes_are_followed_one_by_one() {
         ("ld.shared.u8 %r2, [s+2]", Some((0, 1))),
         ("ld.shared.s8 %r2, [s+2]", Some((0, 4))),
         (".local .u32 cell; st.local.u8 [cell+3], %r1; ld.local.u32 %r2, [cell]", Some((0, 3))),
+        ("or.b32 %r2, %r9, 1; and.b32 %r2, %r2, 3", Some((0, 1))),
+        (
+            ".local .u8 flags[2]; or.b32 %r2, %r9, 4; st.local.u8 [flags+1], %r2; ld.local.u8 %r2, [flags+1]; and.b32 %r2, %r2, 4",
+            None,
+        ),
         ("atom.shared.add.u32 %r3, [s], 1; ld.shared.u32 %r2, [s]", Some((0, 4))),
         ("atom.shared.exch.b32 %r3, [s], 1; ld.shared.u32 %r2, [s]", None),
     ] {
