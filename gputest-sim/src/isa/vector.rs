@@ -32,7 +32,9 @@ macro_rules! lanes {
 /// `real!(HALF.add(a, b), u16)`: a method of [`Real`] on operands of that width, or on the two halves of a word.
 macro_rules! real {
     ($real:ident.$method:ident($($name:ident),*), pairs) => {
-        lanes!(|$($name: u32),*| by_halves([$($name.into()),*], #[inline(always)] |[$($name),*]| $real.$method($($name),*)) as u32)
+        lanes!(|$($name: u32),*| {
+            by_halves([$($name.into()),*], #[inline(always)] |[$($name),*]| $real.$method($($name),*)) as u32
+        })
     };
     ($real:ident.$method:ident($($name:ident),*), $ty:ty) => {
         lanes!(|$($name: $ty),*| $real.$method($($name.into()),*) as $ty)

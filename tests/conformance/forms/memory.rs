@@ -57,7 +57,8 @@ pub fn atomic() -> Vec<Form> {
     }
     let vector = |word: &str| {
         format!(
-            "{OWN_SLOT} st.global.v2.{word} [w2], {{i0, i1}}; OP {{o2, o3}}, [w2], {{i2, i3}}; ld.global.v2.{word} {{o0, o1}}, [w2];"
+            "{OWN_SLOT} st.global.v2.{word} [w2], {{i0, i1}}; OP {{o2, o3}}, [w2], {{i2, i3}};
+            ld.global.v2.{word} {{o0, o1}}, [w2];"
         )
     };
     let wide = |operands: &str| {
