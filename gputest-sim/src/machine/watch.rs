@@ -54,6 +54,9 @@ impl Step<'_, '_> {
     fn report_races(&mut self, area: Area, kind: Kind, size: usize) {
         let (site, mut conflicts) = (self.site(), std::mem::take(&mut self.grid.evidence.conflicts));
         conflicts.dedup_by_key(|conflict| (conflict.lane, conflict.earlier.1, conflict.class));
+        // Cooperative groups write equal values to the driver's memory, which is nothing that a user could mend.
+        let reserved = self.grid.executable.reserved.map(Area::Shared) == Some(area);
+        conflicts.retain(|conflict| !(reserved && conflict.class == FindingKind::SameValueWrite));
         for Conflict { class, lane, offset, earlier: (other_kind, other_site, other) } in conflicts {
             let doubted = match (kind, other_kind) {
                 (Kind::PLAIN_READ, _) if !other_kind.is_weak() => Some(site),
