@@ -18,4 +18,5 @@ pages! {
     references: "docs/references.md",
     cudarc: "docs/cudarc.md",
     simulator: "docs/simulator.md",
+    findings: "docs/findings.md",
 }

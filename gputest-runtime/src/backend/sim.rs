@@ -15,8 +15,8 @@ const SLOW: Duration = Duration::from_secs(1);
 const ADVICE: &str = "the simulator is many times faster with these lines in your workspace's Cargo.toml:
 
 [profile.dev.package]
-gputest-sim = { opt-level = 3, debug-assertions = false, overflow-checks = false }
-gputest-runtime = { opt-level = 3, debug-assertions = false, overflow-checks = false }
+gputest-sim.opt-level = 3
+gputest-runtime.opt-level = 3
 ";
 
 pub(crate) struct Simulator {

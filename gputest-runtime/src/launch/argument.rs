@@ -69,7 +69,7 @@ impl<T: DeviceValue> KernelArgument for T {
 
 /// Takes the call when the argument is host data, so that the error says to upload it.
 pub trait HostArgument<T> {
-    /// Cannot be called, since nothing is [`Uploaded`].
+    /// Cannot be called, since nothing is `Uploaded`.
     fn into_kernel_argument(self) -> Argument
     where
         Self: Sized,
