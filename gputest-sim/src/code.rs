@@ -31,7 +31,7 @@ impl Reg {
     /// The row in a warp whose current frame starts at `base`.
     #[inline(always)]
     pub fn row(self, base: usize) -> usize {
-        (self.0 & !Self::INPUT) as usize + if self.0 & Self::INPUT == 0 { base } else { 0 }
+        self.0.wrapping_add(if self.0 & Self::INPUT == 0 { base as u32 } else { Self::INPUT }) as usize
     }
 }
 
@@ -283,6 +283,8 @@ pub(crate) struct Call {
     pub results: Vec<Vec<Reg>>,
 }
 
+/// The explicit tag makes dispatch one indexed jump.
+#[repr(u8)]
 pub(crate) enum Action {
     Calculate(Calculation),
     Move {

@@ -115,9 +115,10 @@ fn every_lane<A: Value, D: Value>(f: &impl Fn(A) -> D, sources: &Sources<'_>, re
     }
 }
 
+/// A closure has the processor features of the function that makes it, so they are chosen once and not at each call.
 #[multiversion::multiversion(targets("x86_64+avx2+fma+f16c+bmi1+bmi2+lzcnt+popcnt"))]
-fn vectorised<A: Value, D: Value, F: Fn(A) -> D>(f: &F, sources: &Sources<'_>, results: &mut Results) {
-    every_lane(f, sources, results);
+fn vectorised<A: Value, D: Value, F: Fn(A) -> D + Send + Sync + 'static>(f: F) -> Box<WarpFunction> {
+    Box::new(move |sources, results, _| every_lane(&f, sources, results))
 }
 
 impl Compute {
@@ -128,7 +129,7 @@ impl Compute {
 
     /// For a short function without branches: it runs on every lane, with vector instructions chosen at run time.
     pub fn vector<A: Value, D: Value>(f: impl Fn(A) -> D + Send + Sync + 'static) -> Self {
-        Self::new::<A, D>(Box::new(move |sources, results, _| vectorised(&f, sources, results)))
+        Self::new::<A, D>(vectorised(f))
     }
 
     /// For any other function: it is given the rows, and the mask of the lanes that matter.
@@ -149,6 +150,16 @@ impl Compute {
     pub fn run(&self, sources: &Sources<'_>, results: &mut Results, active: u32) {
         (self.run)(sources, results, active);
     }
+}
+
+/// Whether each lane's offset is `step` more than that of the lane before.
+#[inline(always)]
+pub(crate) fn is_run(offsets: &Row, step: usize) -> bool {
+    let mut strays = 0;
+    for lane in 0..LANES {
+        strays |= offsets[lane] ^ offsets[0].wrapping_add((lane as u32).wrapping_mul(step as u32));
+    }
+    strays == 0
 }
 
 /// The lanes of a mask, lowest first.

@@ -1,14 +1,12 @@
 //! Compares each access with those that the shadow remembers.
 
-use std::ops::Range;
-
 use foldhash::HashSet;
 
 use super::shadow::{Page, page_of};
 use super::stamp::{self, BLOCK_SHIFT, THREAD_SHIFT, WARP_SHIFT};
 use super::{Kind, Layout, Order, Shadow, SiteId, Thread};
 use crate::FindingKind;
-use crate::lanes::{LANES, Row, each};
+use crate::lanes::{LANES, Row, each, is_run};
 
 /// What some lanes of a warp do in one memory.
 pub(crate) struct Access<'a> {
@@ -23,6 +21,22 @@ pub(crate) struct Access<'a> {
     /// The lanes whose write left the bytes as they were.
     pub unchanged: u32,
     pub reading: Reading,
+}
+
+impl<'a> Access<'a> {
+    #[inline(always)]
+    pub fn plain_read(site: SiteId, warp: usize, lanes: u32, base: usize, offsets: &'a Row, size: usize) -> Self {
+        Self { kind: Kind::PLAIN_READ, site, warp, lanes, base, offsets, size, unchanged: 0, reading: Reading::Ignored }
+    }
+}
+
+/// An access by a whole warp, in which each lane has the `size` bytes after those of the lane before.
+pub(crate) struct WarpRun {
+    pub kind: Kind,
+    pub site: SiteId,
+    pub warp: usize,
+    pub offset: usize,
+    pub size: usize,
 }
 
 /// What a strong access does with the value that it finds.
@@ -96,6 +110,29 @@ impl Horizon {
         }
     }
 
+    /// Whether an access may simply replace one of a cell's two stamps, and the stamp that it then leaves.
+    #[inline(always)]
+    fn follow(self, [write, near]: [u64; 2], ours: u64) -> (bool, u64) {
+        let (plain_write, block) = (Kind::of(ours) == Kind::PLAIN_WRITE, self.identity >> BLOCK_SHIFT << BLOCK_SHIFT);
+        let own = |earlier: u64| (earlier ^ ours) & self.identity == 0;
+        let settled =
+            |earlier: u64| (earlier == 0) | own(earlier) | ((earlier ^ ours) & block == 0) & (earlier < self.barrier);
+        let replaceable = plain_write | (near == 0) | ((near ^ ours) & Kind::MASK == 0);
+        let echo = if !plain_write & (write != 0) & own(write) { Kind::ECHO } else { 0 };
+        (settled(write) & settled(near) & replaceable, ours | echo)
+    }
+
+    /// Settles a whole warp's run by its first lane, if the shadow holds that run as one. Gives whether it did.
+    #[inline(always)]
+    fn record_warp(self, shadow: &mut Shadow, offset: usize, size: usize, first: u64) -> bool {
+        let Some(stamps) = shadow.whole_warp(offset, size) else { return false };
+        let (follows, ours) = self.follow(*stamps, first);
+        if follows {
+            *stamps = if Kind::of(ours) == Kind::PLAIN_WRITE { [ours, 0] } else { [stamps[0], ours] };
+        }
+        follows
+    }
+
     /// Makes a read or an atomic the latest in a cell, and keeps whichever other is more likely to race later.
     #[inline(always)]
     fn remember(self, page: &mut Page, cell: usize, [near, far]: [u64; 2], ours: u64) {
@@ -136,30 +173,24 @@ fn cells(shadow: &mut Shadow, access: &Access<'_>, first: u64, mut visit: impl F
 /// The usual case: 32 neighbouring cells, whose last accesses are plainly ordered. Gives whether it was that case.
 #[multiversion::multiversion(targets("x86_64+avx2+fma+f16c+bmi1+bmi2+lzcnt+popcnt"))]
 fn record_run(shadow: &mut Shadow, access: &Access<'_>, first: u64, horizon: Horizon) -> bool {
-    let (start, mut strays) = (access.offsets[0], 0);
-    for (lane, offset) in access.offsets.iter().enumerate() {
-        strays |= offset ^ start.wrapping_add((lane as u32).wrapping_mul(access.size as u32));
+    let offset = access.base + access.offsets[0] as usize;
+    if !is_run(access.offsets, access.size) {
+        return false;
+    } else if horizon.record_warp(shadow, offset, access.size, first) {
+        return true;
     }
-    let offset = access.base + start as usize;
     let page = shadow.page(page_of(offset), access.size);
     let cell = page.first_cell(offset);
-    let Some([writes, near]) = page.get_run(cell).filter(|_| strays == 0 && access.size >> page.shift == 1) else {
+    let Some([writes, near]) = page.get_run(cell).filter(|_| access.size >> page.shift == 1) else {
         return false;
     };
-    let (plain_write, block) = (access.kind == Kind::PLAIN_WRITE, horizon.identity >> BLOCK_SHIFT << BLOCK_SHIFT);
     let (mut stamps, mut ordered) = ([0; LANES], true);
     for lane in 0..LANES {
-        let ours = first | (lane as u64) << THREAD_SHIFT;
-        let own = |earlier: u64| (earlier ^ ours) & horizon.identity == 0;
-        let settled = |earlier: u64| {
-            (earlier == 0) | own(earlier) | ((earlier ^ ours) & block == 0) & (earlier < horizon.barrier)
-        };
-        let replaceable = plain_write | (near[lane] == 0) | ((near[lane] ^ ours) & Kind::MASK == 0);
-        ordered &= settled(writes[lane]) & settled(near[lane]) & replaceable;
-        stamps[lane] = ours | if !plain_write & (writes[lane] != 0) & own(writes[lane]) { Kind::ECHO } else { 0 };
+        let (follows, stamp) = horizon.follow([writes[lane], near[lane]], first | (lane as u64) << THREAD_SHIFT);
+        (ordered, stamps[lane]) = (ordered & follows, stamp);
     }
     if ordered {
-        page.set_run(cell, &stamps, plain_write);
+        page.set_run(cell, &stamps, access.kind == Kind::PLAIN_WRITE);
     }
     ordered
 }
@@ -172,18 +203,46 @@ impl<'a> Tracker<'a> {
     }
 
     #[inline(always)]
-    fn stamp(&mut self, access: &Access<'_>) -> u64 {
+    pub(super) fn stamp(&mut self, kind: Kind, site: SiteId, warp: usize) -> u64 {
         let time = self.order.now();
-        self.layout.stamp(access.kind, access.site, access.warp, self.order.block, time)
+        self.layout.stamp(kind, site, warp, self.order.block, time)
     }
 
+    #[inline(always)]
     fn horizon(&self, warp: usize) -> Horizon {
         let (barrier, synced) = (self.layout.at(self.order.barrier), self.layout.at(self.order.warps[warp].synced));
         Horizon { identity: self.layout.identity(), barrier, synced }
     }
 
+    /// Gives whether it could tell at a glance that a run races with nothing. If not, [`Self::record`] must see it.
+    #[inline(always)]
+    pub fn record_at_a_glance(&mut self, shadow: &mut Shadow, run: &WarpRun) -> bool {
+        if self.global {
+            self.order.warps[run.warp].unfenced = !0;
+        }
+        let first = self.stamp(run.kind, run.site, run.warp);
+        self.horizon(run.warp).record_warp(shadow, run.offset, run.size, first)
+    }
+
+    /// Makes a read that was put off the latest in its cells. Nothing that it could race with came in between.
+    pub(super) fn remember_read(&self, shadow: &mut Shadow, access: &Access<'_>, stamp: u64) {
+        // A `__syncwarp` that came after this read says nothing about the reads before it.
+        let horizon = self.horizon(access.warp);
+        let horizon = Horizon { synced: if stamp < horizon.synced { 0 } else { horizon.synced }, ..horizon };
+        cells(
+            shadow,
+            access,
+            stamp,
+            #[inline(always)]
+            |page, cell, _, ours| {
+                let [_, near, far] = page.get(cell);
+                horizon.remember(page, cell, [near, far], ours);
+            },
+        );
+    }
+
     pub fn record(&mut self, shadow: &mut Shadow, access: &Access<'_>) {
-        let (first, horizon) = (self.stamp(access), self.horizon(access.warp));
+        let (first, horizon) = (self.stamp(access.kind, access.site, access.warp), self.horizon(access.warp));
         if self.global {
             self.order.warps[access.warp].unfenced |= access.lanes;
         }
@@ -308,98 +367,5 @@ impl<'a> Tracker<'a> {
             earlier,
         });
         same_value
-    }
-}
-
-struct LoggedRead {
-    offsets: Row,
-    base: usize,
-    stamp: u64,
-    lanes: u32,
-    size: u32,
-}
-
-/// Reads of a shared array since the last barrier. They go into its shadow only if a write comes near them.
-#[derive(Default)]
-pub(crate) struct ReadLog {
-    reads: Vec<LoggedRead>,
-    /// The array has 64 segments, of two to this power bytes.
-    shift: u32,
-    read_segments: u64,
-    written_segments: u64,
-}
-
-impl ReadLog {
-    const CAPACITY: usize = 4096;
-
-    pub fn new(len: usize) -> Self {
-        Self { shift: len.div_ceil(64).next_power_of_two().ilog2(), ..Self::default() }
-    }
-
-    /// After a barrier, nothing earlier can race.
-    pub fn clear(&mut self) {
-        self.reads.clear();
-        (self.read_segments, self.written_segments) = (0, 0);
-    }
-
-    /// `span` covers the bytes of every lane.
-    #[inline(always)]
-    pub fn record(&mut self, tracker: &mut Tracker<'_>, shadow: &mut Shadow, access: &Access<'_>, span: &Range<usize>) {
-        let segments = (!0 << (span.start >> self.shift)) & (!0 >> (63 - ((span.end - 1) >> self.shift)));
-        if access.kind == Kind::PLAIN_READ && segments & self.written_segments == 0 {
-            if self.reads.len() == Self::CAPACITY {
-                self.flush(tracker, shadow);
-            }
-            self.read_segments |= segments;
-            let (stamp, size) = (tracker.stamp(access), access.size as u32);
-            self.reads.push(LoggedRead {
-                offsets: *access.offsets,
-                base: access.base,
-                stamp,
-                lanes: access.lanes,
-                size,
-            });
-            return;
-        }
-        if access.kind.writes() {
-            self.written_segments |= segments;
-            if segments & self.read_segments != 0 {
-                self.flush(tracker, shadow);
-            }
-        }
-        tracker.record(shadow, access);
-    }
-
-    #[inline(never)]
-    fn flush(&mut self, tracker: &Tracker<'_>, shadow: &mut Shadow) {
-        self.read_segments = 0;
-        for read in self.reads.drain(..) {
-            let (warp, offsets) = (stamp::thread(read.stamp) / LANES, &read.offsets);
-            let (kind, site, lanes, size) = (Kind::PLAIN_READ, SiteId::UNKNOWN, read.lanes, read.size as usize);
-            let access = Access {
-                kind,
-                site,
-                warp,
-                lanes,
-                base: read.base,
-                offsets,
-                size,
-                unchanged: 0,
-                reading: Reading::Ignored,
-            };
-            // A `__syncwarp` that came after this read says nothing about the reads before it.
-            let horizon = tracker.horizon(warp);
-            let horizon = Horizon { synced: if read.stamp < horizon.synced { 0 } else { horizon.synced }, ..horizon };
-            cells(
-                shadow,
-                &access,
-                read.stamp,
-                #[inline(always)]
-                |page, cell, _, ours| {
-                    let [_, near, far] = page.get(cell);
-                    horizon.remember(page, cell, [near, far], ours);
-                },
-            );
-        }
     }
 }

@@ -1,7 +1,10 @@
 //! What is remembered about each word of a memory: its last plain write, and two later accesses of other kinds.
 //!
 //! That is 23 bytes. With the tables below, a page of 1 KiB that is accessed by words takes less than 6 KiB.
+//!
+//! While only whole warps have touched a page, each lane beside the last, one lane's stamps stand for its warp's.
 
+use super::stamp::THREAD_SHIFT;
 use crate::lanes::LANES;
 
 const PAGE_BITS: u32 = 10;
@@ -9,7 +12,7 @@ const PAGE_BYTES: usize = 1 << PAGE_BITS;
 const TABLE_PAGES: usize = 16;
 
 /// Each list is empty until it is needed, and then has an entry for each cell.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Page {
     /// A cell stands for as many bytes as the narrowest access had: two to this power.
     pub shift: u32,
@@ -19,6 +22,8 @@ pub(super) struct Page {
     pub near: Vec<u64>,
     /// The earlier one that is least likely to be ordered before whatever comes next, without its top byte.
     pub far: Vec<[u8; 7]>,
+    /// In place of the lists above: the write and the latest other access of every 32nd cell.
+    warps: Vec<[u64; 2]>,
 }
 
 type Table = [Option<Box<Page>>; TABLE_PAGES];
@@ -46,6 +51,21 @@ fn filled<T: Copy + Default>(cells: &mut Vec<T>, shift: u32) -> &mut [T] {
 }
 
 impl Page {
+    /// Gives each cell stamps of its own.
+    #[cold]
+    fn expand(&mut self) {
+        let warps = std::mem::take(&mut self.warps);
+        for (slot, cells) in [&mut self.writes, &mut self.near].into_iter().enumerate() {
+            if warps.iter().any(|stamps| stamps[slot] != 0) {
+                let stamp = |cell: usize| match warps[cell / LANES][slot] {
+                    0 => 0,
+                    first => first | ((cell % LANES) as u64) << THREAD_SHIFT,
+                };
+                *cells = (0..warps.len() * LANES).map(stamp).collect();
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn first_cell(&self, offset: usize) -> usize {
         (offset % PAGE_BYTES) >> self.shift
@@ -102,13 +122,35 @@ impl Shadow {
         Self { tables: vec![None; len.div_ceil(PAGE_BYTES * TABLE_PAGES)] }
     }
 
+    #[inline(always)]
+    fn entry(&mut self, page: usize) -> &mut Option<Box<Page>> {
+        &mut self.tables[page / TABLE_PAGES].get_or_insert_default()[page % TABLE_PAGES]
+    }
+
+    /// The stamps that stand for a warp's cells of `size` bytes from `offset` on. `None` if those have their own.
+    #[inline(always)]
+    pub(super) fn whole_warp(&mut self, offset: usize, size: usize) -> Option<&mut [u64; 2]> {
+        #[cold]
+        fn empty(shift: u32) -> Box<Page> {
+            Box::new(Page { shift, warps: vec![[0; 2]; (PAGE_BYTES / LANES) >> shift], ..Page::default() })
+        }
+        let shift = size.trailing_zeros();
+        let cell = (offset % PAGE_BYTES).wrapping_shr(shift);
+        if !cell.is_multiple_of(LANES) {
+            return None;
+        }
+        let page = self.entry(page_of(offset)).get_or_insert_with(|| empty(shift));
+        page.warps.get_mut(cell / LANES).filter(|_| page.shift == shift)
+    }
+
     /// The page, with cells no wider than `size`, which is a power of two.
     #[inline]
     pub(super) fn page(&mut self, page: usize, size: usize) -> &mut Page {
         let shift = size.trailing_zeros();
-        let table = self.tables[page / TABLE_PAGES].get_or_insert_default();
-        let empty = || Box::new(Page { shift, writes: Vec::new(), near: Vec::new(), far: Vec::new() });
-        let page = table[page % TABLE_PAGES].get_or_insert_with(empty);
+        let page = self.entry(page).get_or_insert_with(|| Box::new(Page { shift, ..Page::default() }));
+        if !page.warps.is_empty() {
+            page.expand();
+        }
         if page.shift > shift {
             refine(&mut page.writes, page.shift - shift);
             refine(&mut page.near, page.shift - shift);
@@ -121,6 +163,7 @@ impl Shadow {
     /// Forgets every access, and keeps the memory.
     pub fn clear(&mut self) {
         for page in self.tables.iter_mut().flatten().flat_map(|table| table.iter_mut().flatten()) {
+            page.warps.fill([0; 2]);
             page.writes.fill(0);
             page.near.fill(0);
             page.far.fill([0; 7]);

@@ -43,10 +43,19 @@ impl Bits {
     /// Whether the first `len` bits lie in full words. This takes constant time, over many calls.
     #[inline(always)]
     pub fn starts_full(&mut self, len: usize) -> bool {
-        while self.full * 64 < len && self.words[self.full] == !0 {
+        while self.full << 6 < len {
+            if self.words[self.full] != !0 {
+                return false;
+            }
             self.full += 1;
         }
-        self.full * 64 >= len
+        true
+    }
+
+    /// Whether the bits are all set. For a long range it may say no rather than look.
+    #[inline(always)]
+    pub fn surely_all(&mut self, range: &Range<usize>) -> bool {
+        self.starts_full(range.end) || range.len() <= 1024 && self.all(range.clone())
     }
 
     /// The clear bits among `len` that do not cross a multiple of 64, as a mask.

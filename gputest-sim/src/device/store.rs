@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::bits::Bits;
 use crate::detect::Origin;
+use crate::lanes::LANES;
 
 /// Undefined values in one store whose origins are kept. They are the lowest, which a check reports first.
 const ORIGINS: usize = 1 << 12;
@@ -31,12 +32,18 @@ impl Store {
     /// The contents as elements of up to 8 bytes, with padding at the end.
     #[inline(always)]
     pub fn view<T: bytemuck::Pod>(&self) -> &[T] {
-        bytemuck::cast_slice(&self.words)
+        bytemuck::must_cast_slice(&self.words)
     }
 
     #[inline(always)]
     pub fn view_mut<T: bytemuck::Pod>(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(&mut self.words)
+        bytemuck::must_cast_slice_mut(&mut self.words)
+    }
+
+    /// An element for each lane, from the byte at `offset` on.
+    #[inline(always)]
+    pub fn run_mut<T: bytemuck::Pod>(&mut self, offset: usize) -> &mut [T; LANES] {
+        self.view_mut()[offset / size_of::<T>()..].first_chunk_mut().expect("the run lies within the store")
     }
 
     /// The bytes, which count as defined from now on.

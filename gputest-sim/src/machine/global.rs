@@ -62,6 +62,14 @@ impl<'a> GlobalMemory<'a> {
         if let Some(&index) = self.indices.get(&slot) { Some(index) } else { self.open(slot, reporter) }
     }
 
+    /// The target of a slot, if the launch has touched it.
+    #[inline(always)]
+    pub fn touched(&mut self, slot: u64) -> Option<&mut Target> {
+        // A search of the first few is quicker than a hash, and most launches have no more.
+        let early = self.targets.iter().take(6).position(|target| target.slot == slot);
+        self.targets.get_mut(early.or_else(|| self.indices.get(&slot).copied())?)
+    }
+
     #[cold]
     fn open(&mut self, slot: u64, reporter: &mut Reporter<'_>) -> Option<usize> {
         let allocation = self.heap.allocations.remove(&slot)?;

@@ -9,6 +9,7 @@ mod barrier;
 mod block;
 mod call;
 mod exchange;
+mod express;
 mod format;
 mod global;
 mod matrix;

@@ -7,7 +7,7 @@ use super::simd::{self, Extent};
 use super::step::Step;
 use crate::code::{Address, Reg};
 use crate::detect::{Key, Object};
-use crate::lanes::{LANES, Row};
+use crate::lanes::{LANES, Row, is_run};
 use crate::syntax::Space;
 use crate::{FindingKind, address};
 
@@ -57,9 +57,7 @@ impl Part {
     /// Whether each of the 32 lanes has the `size` bytes after those of the lane before.
     #[inline(always)]
     pub fn is_contiguous(&self, size: usize) -> bool {
-        let strays =
-            |lane: usize| self.offsets[lane] ^ self.offsets[0].wrapping_add((lane as u32).wrapping_mul(size as u32));
-        self.span.len() == LANES * size && none_of(strays)
+        self.span.len() == LANES * size && is_run(&self.offsets, size)
     }
 }
 

@@ -4,23 +4,19 @@ use super::simd;
 use crate::detect::{Origin, Taint};
 use crate::lanes::{LANES, Row};
 
-/// A row that does not straddle cache lines.
+/// A row, aligned for vector loads, and two masks of its lanes.
 #[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-struct Line(Row);
-
-/// Masks of lanes.
-#[derive(Clone, Copy, Default)]
-struct Marks {
-    undefined: u32,
+#[repr(C, align(32))]
+pub(super) struct Line {
+    pub words: Row,
+    pub undefined: u32,
     /// Undefined lanes that have a [`Taint`]. The others have not been written since their frame began.
     traced: u32,
 }
 
 #[derive(Default)]
 pub(super) struct Registers {
-    lines: Vec<Line>,
-    marks: Vec<Marks>,
+    pub lines: Vec<Line>,
     taints: Vec<Option<Box<[Taint; LANES]>>>,
 }
 
@@ -66,16 +62,15 @@ impl Registers {
     pub fn unset(&mut self, rows: std::ops::Range<usize>, lanes: u32) {
         if self.lines.len() < rows.end {
             self.lines.resize(rows.end, Line::default());
-            self.marks.resize(rows.end, Marks::default());
         }
-        for marks in &mut self.marks[rows] {
-            *marks = Marks { undefined: marks.undefined | lanes, traced: marks.traced & !lanes };
+        for line in &mut self.lines[rows] {
+            (line.undefined, line.traced) = (line.undefined | lanes, line.traced & !lanes);
         }
     }
 
     #[inline(always)]
     pub fn get(&self, row: usize) -> &Row {
-        &self.lines[row].0
+        &self.lines[row].words
     }
 
     /// The lanes in which a predicate holds.
@@ -87,46 +82,46 @@ impl Registers {
     /// Gives some lanes defined values.
     #[inline(always)]
     pub fn set(&mut self, row: usize, value: &Row, lanes: u32) {
-        let line = &mut self.lines[row].0;
+        let line = &mut self.lines[row];
         if lanes == !0 {
-            *line = *value;
+            line.words = *value;
         } else {
-            *line = blend(lanes, value, line);
+            line.words = blend(lanes, value, &line.words);
         }
-        self.marks[row].undefined &= !lanes;
+        line.undefined &= !lanes;
     }
 
     #[inline(always)]
     pub fn set_lane(&mut self, row: usize, lane: usize, value: u32) {
-        self.lines[row].0[lane] = value;
-        self.marks[row].undefined &= !(1 << lane);
+        self.lines[row].words[lane] = value;
+        self.lines[row].undefined &= !(1 << lane);
     }
 
     /// The lanes in which some byte is undefined.
     #[inline(always)]
     pub fn undefined(&self, row: usize) -> u32 {
-        self.marks[row].undefined
+        self.lines[row].undefined
     }
 
     pub fn taint(&self, row: usize, lane: usize) -> Taint {
-        let marks = self.marks[row];
+        let line = &self.lines[row];
         match self.taints.get(row) {
-            _ if marks.undefined >> lane & 1 == 0 => Taint::default(),
-            Some(Some(taints)) if marks.traced >> lane & 1 != 0 => taints[lane],
+            _ if line.undefined >> lane & 1 == 0 => Taint::default(),
+            Some(Some(taints)) if line.traced >> lane & 1 != 0 => taints[lane],
             _ => Taint::whole(Origin::default()),
         }
     }
 
     pub fn set_taint(&mut self, row: usize, lane: usize, taint: Taint) {
         if taint.bits == 0 {
-            self.marks[row].undefined &= !(1 << lane);
+            self.lines[row].undefined &= !(1 << lane);
             return;
         }
         if self.taints.len() <= row {
             self.taints.resize(self.lines.len(), None);
         }
         self.taints[row].get_or_insert_default()[lane] = taint;
-        self.marks[row].undefined |= 1 << lane;
-        self.marks[row].traced |= 1 << lane;
+        self.lines[row].undefined |= 1 << lane;
+        self.lines[row].traced |= 1 << lane;
     }
 }

@@ -7,7 +7,7 @@ use super::{Grid, Halt, Run, invalid};
 use crate::limits;
 
 /// Blocks start in order but for a shuffle within runs of this many, as a look-back may rely on earlier ones running.
-const SHUFFLED_BLOCKS: u32 = 16;
+pub(super) const SHUFFLED_BLOCKS: u32 = 16;
 
 /// The finaliser of SplitMix64.
 pub(super) fn mix(seed: u64, salt: u64) -> u64 {

@@ -34,6 +34,18 @@ dispatched! {
     fn gather(words: &[u32], offsets: &Row) -> Row;
 }
 
+/// Starts to bring the cache line of `words[index]` near, whether or not there is such a word.
+#[inline(always)]
+pub(super) fn prefetch(words: &[u32], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it takes any address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(words.as_ptr().wrapping_add(index).cast());
+    }
+    let _ = (words, index);
+}
+
 mod plain {
     use super::{Extent, Row, lanes_where, row_of};
 
@@ -58,7 +70,7 @@ mod plain {
 mod avx2 {
     use std::arch::x86_64::*;
 
-    use bytemuck::cast;
+    use bytemuck::must_cast as cast;
 
     use super::{Extent, Row};
 
@@ -101,7 +113,7 @@ mod avx2 {
         }
         let load = |eight| {
             let first = _mm256_cvtsi256_si32(eight) as u32 as usize / 4;
-            let window: [u32; 8] = words[first..first + 8].try_into().expect("eight words");
+            let window: [u32; 8] = *words[first..].first_chunk().expect("eight words");
             _mm256_permutevar8x32_epi32(cast(window), _mm256_srli_epi32::<2>(distances(eight)))
         };
         cast([load(a), load(b), load(c), load(d)])

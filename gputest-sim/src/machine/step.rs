@@ -6,7 +6,7 @@ use super::block::BlockState;
 use super::call::Frame;
 use super::registers::blend;
 use super::warp::{Group, State, Warp};
-use super::{Grid, Halt, Run, transfer};
+use super::{Grid, Halt, Run, express, transfer};
 use crate::FindingKind;
 use crate::code::{Action, Calculation, Reg};
 use crate::detect::{Key, SiteId, Thread};
@@ -31,6 +31,9 @@ pub(super) fn run(step: &mut Step<'_, '_>, stop: usize, until: &mut u64) -> Run 
     let group = step.lanes;
     let mut results = [[0; LANES]; MAX_RESULTS];
     loop {
+        if group == !0 {
+            express::run(step, *until, &mut results);
+        }
         let op = &ops[step.pc];
         step.grid.steps += 1;
         step.lanes = group;

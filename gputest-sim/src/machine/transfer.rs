@@ -4,7 +4,6 @@ use super::pointers::{Area, Part, Pointers};
 use super::registers::{lanes_where, row_of};
 use super::simd;
 use super::step::Step;
-
 use crate::code::{Reg, Semantics, Strength, Transfer};
 use crate::detect::{Cause, Kind, Origin, Reading, Taint, bits_of};
 use crate::device::Store;
@@ -69,12 +68,20 @@ pub(super) fn store(step: &mut Step<'_, '_>, transfer: &Transfer) {
     }
 }
 
-/// Reads a piece of one or two bytes.
+/// Reads each lane's `piece`th run of `size` bytes from `base` plus its offset.
+#[inline(always)]
+pub(super) fn read_piece(store: &Store, base: usize, offsets: &Row, piece: usize, size: usize, signed: bool) -> Row {
+    match size {
+        4 => simd::gather(&store.view()[(base / 4).wrapping_add(piece)..], offsets),
+        2 => gather(&store.view::<u16>()[base / 2 + piece..], *offsets, signed),
+        _ => gather(&store.view::<u8>()[base + piece..], *offsets, signed),
+    }
+}
+
 #[inline(never)]
-fn gather<T: bytemuck::Pod + Into<u32>>(store: &Store, part: &Part, piece: usize, signed: bool) -> Row {
+fn gather<T: Copy + Into<u32>>(elements: &[T], offsets: Row, signed: bool) -> Row {
     let size = size_of::<T>();
-    let elements = &store.view::<T>()[part.base / size + piece..];
-    let value = row_of(|lane| elements[part.offsets[lane] as usize / size].into());
+    let value = row_of(|lane| elements[offsets[lane] as usize / size].into());
     if signed { row_of(|lane| extend(value[lane], size, true)) } else { value }
 }
 
@@ -145,14 +152,10 @@ impl Step<'_, '_> {
             Area::Local(row) => return self.load_local(row, part, pieces),
         };
         for (piece, reg) in pieces.rows.iter().enumerate() {
-            let value = match pieces.size {
-                4 => simd::gather(&store.view()[part.base / 4 + piece..], &part.offsets),
-                2 => gather::<u16>(store, part, piece, pieces.signed),
-                _ => gather::<u8>(store, part, piece, pieces.signed),
-            };
+            let value = read_piece(store, part.base, &part.offsets, piece, pieces.size, pieces.signed);
             self.warp.registers.set(reg.row(self.base), &value, part.lanes);
         }
-        if !store.defined.starts_full(part.span.end) {
+        if !store.defined.surely_all(&part.span) {
             self.load_taints(part, pieces);
         }
         let strong = semantics.strength != Strength::Weak;
@@ -270,9 +273,6 @@ impl Step<'_, '_> {
     #[inline(never)]
     fn load_taints(&mut self, part: &Part, pieces: Pieces<'_>) {
         let defined = &self.store_of(part.area).defined;
-        if part.span.len() <= 1024 && defined.all(part.span.clone()) {
-            return;
-        }
         let lanes = part.lanes & lanes_where(|lane| defined.holes(part.offset(lane), pieces.total()) != 0);
         for lane in each(lanes) {
             for (piece, reg) in pieces.rows.iter().enumerate() {
