@@ -12,6 +12,7 @@ const KERNELS: &str = "benches/simulator/kernels.cu";
 const SIDE: usize = 256;
 const LEN: usize = 1 << 20;
 const LAUNCHES: usize = 7;
+const ROUNDS: usize = 5;
 
 struct Counting;
 
@@ -87,16 +88,24 @@ fn peer_seconds(command: &mut Command, kernel: &str, size: usize, launches: usiz
     printed.trim().parse().expect("the peer prints its seconds")
 }
 
+/// The best of each: the work, ten times the work, and the peer. They take turns, as a machine's speed drifts.
+fn in_turns(ours: impl Fn(usize) -> Cost, peer: impl Fn() -> f64) -> (Cost, Cost, f64) {
+    let faster = |a: Cost, b: Cost| if a.seconds < b.seconds { a } else { b };
+    let rounds = (0..ROUNDS).map(|_| (ours(1), ours(10), peer()));
+    rounds.reduce(|a, b| (faster(a.0, b.0), faster(a.1, b.1), a.2.min(b.2))).expect("there is a round")
+}
+
 fn main() {
     let peer = Path::new(env!("CARGO_TARGET_TMPDIR")).join("opencl-peer");
     output(Command::new("cc").args(["-O2", "benches/simulator/peer.c", "-lOpenCL", "-o"]).arg(&peer));
 
-    let (tiled, pocl) = (product(SIDE), peer_seconds(&mut Command::new(&peer), "product", SIDE, LAUNCHES));
+    let pocl = || peer_seconds(&mut Command::new(&peer), "product", SIDE, LAUNCHES);
+    let (tiled, more_tiled, pocl) = in_turns(|scale| product(scale * SIDE), pocl);
     println!("{SIDE} x {SIDE} f32 product in 16 x 16 tiles");
     println!("  simulator {:.4} s, PoCL {pocl:.4} s: {:.2} times PoCL's time", tiled.seconds, tiled.seconds / pocl);
 
-    let streamed = saxpy(LEN);
-    let oclgrind = peer_seconds(Command::new("oclgrind").arg("--data-races").arg(&peer), "saxpy", LEN, 1);
+    let oclgrind = || peer_seconds(Command::new("oclgrind").arg("--data-races").arg(&peer), "saxpy", LEN, 1);
+    let (streamed, more_streamed, oclgrind) = in_turns(|scale| saxpy(scale * LEN), oclgrind);
     println!("saxpy of {LEN} elements");
     println!(
         "  simulator {:.4} s, Oclgrind --data-races {oclgrind:.2} s: {:.0} times faster",
@@ -105,7 +114,7 @@ fn main() {
     );
 
     println!("ten times the work");
-    for (name, small, large) in [("product", tiled, product(10 * SIDE)), ("saxpy", streamed, saxpy(10 * LEN))] {
+    for (name, small, large) in [("product", tiled, more_tiled), ("saxpy", streamed, more_streamed)] {
         let (time, memory) = (large.seconds / small.seconds, large.bytes as f64 / small.bytes as f64);
         println!("  {name}: {time:.1} times the time, {memory:.1} times the memory ({} MiB)", large.bytes >> 20);
     }

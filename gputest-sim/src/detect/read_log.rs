@@ -42,11 +42,11 @@ impl ReadLog {
         u64::MAX.wrapping_shl(first) & u64::MAX.wrapping_shr(!last)
     }
 
-    /// Logs a plain read, unless the log is full or a write has come near. Gives whether it did.
+    /// Logs a plain read, unless the log has no room or a write has come near. Gives whether it did.
     #[inline(always)]
     pub fn put_off(&mut self, tracker: &mut Tracker<'_>, access: &Access<'_>, span: &Range<usize>) -> bool {
         let segments = self.segments(span);
-        if segments & self.written_segments != 0 || self.reads.len() == Self::CAPACITY {
+        if segments & self.written_segments != 0 || self.reads.len() == self.reads.capacity() {
             return false;
         }
         self.read_segments |= segments;
@@ -67,9 +67,10 @@ impl ReadLog {
     /// `span` covers the bytes of every lane.
     #[inline(always)]
     pub fn record(&mut self, tracker: &mut Tracker<'_>, shadow: &mut Shadow, access: &Access<'_>, span: &Range<usize>) {
-        if self.reads.len() == Self::CAPACITY || access.kind.writes() && !self.avoids_reads(span) {
+        if self.reads.len() >= Self::CAPACITY || access.kind.writes() && !self.avoids_reads(span) {
             self.flush(tracker, shadow);
         }
+        self.reads.reserve(1);
         if access.kind != Kind::PLAIN_READ || !self.put_off(tracker, access, span) {
             tracker.record(shadow, access);
         }

@@ -107,7 +107,6 @@ impl Block {
 
     fn try_to_open(&mut self, grid: &Grid<'_>, id: usize) {
         let state = &mut self.state;
-
         let live = self.warps.iter().filter(|warp| warp.live != 0).count();
         if state.barriers[id].count < state.barriers[id].needed.unwrap_or(live) {
             return;

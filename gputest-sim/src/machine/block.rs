@@ -33,7 +33,7 @@ pub(super) struct BlockState {
     pub index: u32,
     pub shared: Vec<SharedArray>,
     pub order: Order,
-    pub barriers: [Arrivals; 16],
+    pub barriers: Box<[Arrivals; 16]>,
     /// The mask of the barriers that some warp has come to.
     pub barriers_in_use: u32,
     /// By address.

@@ -4,17 +4,22 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
+
+use super::Grid;
 use super::block::{BlockState, SharedArray};
-use super::registers::{Line, blend, none_of, row_of};
+use super::global::GlobalMemory;
+use super::pattern::{Pattern, Patterns};
+use super::registers::{Line, blend};
 use super::schedule::SHUFFLED_BLOCKS;
-use super::simd::{self, Extent};
+use super::simd;
 use super::step::Step;
-use super::{Grid, transfer};
+use super::transfer::{self, Pieces};
 use crate::address;
 use crate::code::{Action, Address, Calculation, Reg, Strength, Transfer};
-use crate::detect::{Access, Kind, ReadLog, Shadow, Trace, Tracker, WarpRun};
+use crate::detect::{Access, Evidence, Kind, Layout, ReadLog, Reporter, Shadow, Trace, Tracker, WarpRun};
 use crate::device::Store;
-use crate::lanes::{LANES, MAX_SOURCES, Results, Row, is_run};
+use crate::lanes::{LANES, MAX_SOURCES, Results, Row};
 use crate::syntax::Space;
 
 /// Runs operations until one is in doubt, or a backward branch comes after `until` steps.
@@ -23,7 +28,10 @@ pub(super) fn run(step: &mut Step<'_, '_>, until: u64, results: &mut Results) {
     let (ops, mut pc, mut steps) = (&step.grid.executable.ops[..], step.pc, step.grid.steps);
     let until = if step.warp.stalled { 0 } else { until };
     let mut rows = Rows { lines: &mut step.warp.registers.lines, base: step.base };
-    let mut memory = Memory { grid: step.grid, block: step.block, warp: step.warp.index, trace: step.frame.trace };
+    let Grid { global, reporter, evidence, patterns, layout, threads, .. } = step.grid;
+    let (warp, trace) = (step.warp.index, step.frame.trace);
+    let mut memory =
+        Memory { global, reporter, evidence, block: step.block, layout: *layout, threads: *threads, warp, trace };
     loop {
         let (op, mut next) = (&ops[pc], pc.wrapping_add(1));
         let lanes = match op.guard {
@@ -39,7 +47,7 @@ pub(super) fn run(step: &mut Step<'_, '_>, until: u64, results: &mut Results) {
             Action::Calculate(calculation) => rows.calculate(calculation, results),
             Action::Move { to, from, rows: count } => rows.copy(*to, *from, *count),
             Action::Select { to, yes, no, predicate, rows: 1 } => rows.select(to[0], yes[0], no[0], *predicate),
-            Action::Load(load) => memory.load(&mut rows, load, pc),
+            Action::Load(load) => memory.load(&mut rows, patterns, load, pc),
             Action::Store(store) => memory.store(&rows, store, pc),
             &Action::Branch(target) => (target > pc || steps < until).then(|| next = target),
             _ => None,
@@ -111,8 +119,12 @@ impl Rows<'_> {
 }
 
 struct Memory<'s, 'a> {
-    grid: &'s mut Grid<'a>,
+    global: &'s mut GlobalMemory<'a>,
+    reporter: &'s mut Reporter<'a>,
+    evidence: &'s mut Evidence,
     block: &'s mut BlockState,
+    layout: Layout,
+    threads: usize,
     warp: usize,
     trace: Trace,
 }
@@ -131,9 +143,9 @@ struct Place<'a> {
 impl Memory<'_, '_> {
     /// Finds the `len` bytes that start at `operand`, where the low word of its register is `least`.
     #[inline(always)]
-    fn place(&mut self, rows: &Rows<'_>, operand: &Address, least: u32, len: usize, writes: bool) -> Option<Place<'_>> {
+    fn place(&mut self, rows: &Rows<'_>, operand: Address, least: u32, len: usize, writes: bool) -> Option<Place<'_>> {
         let span = |offset: i64| usize::try_from(offset).ok().map(|start| start..start.wrapping_add(len));
-        let (order, evidence) = (&mut self.block.order, &mut self.grid.evidence);
+        let (order, evidence) = (&mut self.block.order, &mut *self.evidence);
         if operand.space == Space::Shared {
             let (index, offset) = address::window(least.wrapping_add(operand.offset as u32).into());
             let (SharedArray { store, shadow, log }, span) = (self.block.shared.get_mut(index)?, span(offset)?);
@@ -141,16 +153,16 @@ impl Memory<'_, '_> {
             return (span.end <= store.len).then_some(Place { store, span, watcher, log: Some(log) });
         }
         let high = rows.get(operand.high)?;
-        if operand.space == Space::Local || !none_of(|lane| high[lane] ^ high[0]) {
+        if operand.space == Space::Local || !simd::is_run(high, 0) {
             return None;
         }
         let address = (u64::from(high[0]) << 32 | u64::from(least)).wrapping_add_signed(operand.offset);
-        let (target, span) = (self.grid.global.touched(address::slot(address))?, span(address::offset(address))?);
+        let (target, span) = (self.global.touched(address::slot(address))?, span(address::offset(address))?);
         let granted = target.spans.iter().find(|open| open.bytes.start <= span.start && span.end <= open.bytes.end)?;
         if writes && !granted.writable {
             return None;
         }
-        let tracker = target.may_change(&span).then(|| Tracker::new(order, Some(self.grid.layout), evidence));
+        let tracker = target.may_change(&span).then(|| Tracker::new(order, Some(self.layout), evidence));
         Some(Place {
             store: &mut target.allocation.store,
             span,
@@ -162,65 +174,120 @@ impl Memory<'_, '_> {
     /// The words that a kernel with one element for each thread reaches when the next run of blocks starts.
     #[inline(always)]
     fn words_ahead(&self, size: usize) -> usize {
-        (self.grid.threads * SHUFFLED_BLOCKS as usize / 4).wrapping_mul(size)
+        (self.threads * SHUFFLED_BLOCKS as usize / 4).wrapping_mul(size)
+    }
+
+    /// The commonest forms of each access get code of their own, by way of constant arguments.
+    #[inline(always)]
+    fn load(&mut self, rows: &mut Rows<'_>, patterns: &mut Patterns, load: &Transfer, pc: usize) -> Option<()> {
+        let address = load.address;
+        match (address.space, &load.rows[..], load.piece_bytes) {
+            _ if load.semantics.strength != Strength::Weak => None,
+            (Space::Shared, &[to], 4) => {
+                self.gather(rows, patterns, Address { space: Space::Shared, ..address }, Pieces::words(&[to]), pc)
+            }
+            (Space::Global, &[to], 4) if simd::is_run(rows.get(address.low)?, 4) => {
+                let words = *self.enter_run(rows, Address { space: Space::Global, ..address }, Kind::PLAIN_READ, pc)?;
+                rows.set(to, words);
+                Some(())
+            }
+            _ => self.gather(rows, patterns, address, Pieces::of(load), pc),
+        }
     }
 
     #[inline(always)]
-    fn load(&mut self, rows: &mut Rows<'_>, load: &Transfer, pc: usize) -> Option<()> {
-        let (low, size) = (rows.get(load.address.low)?, load.rows.len().wrapping_mul(load.piece_bytes));
-        let Extent { min, max, any } = simd::extent(low);
-        let offsets = row_of(|lane| low[lane].wrapping_sub(min));
-        let (site, warp) = (self.grid.reporter.site(self.trace, pc, size), self.warp);
-        let (len, ahead) = ((max.wrapping_sub(min) as usize).wrapping_add(size), self.words_ahead(size));
-        let Place { store, span, watcher, log } = self.place(rows, &load.address, min, len, false)?;
+    fn store(&mut self, rows: &Rows<'_>, store: &Transfer, pc: usize) -> Option<()> {
+        let (&[from], address, size) = (&store.rows[..], store.address, store.piece_bytes) else { return None };
+        let value = rows.get(from)?;
+        if store.semantics.strength != Strength::Weak || !simd::is_run(rows.get(address.low)?, size as u32) {
+            return None;
+        }
+        match size {
+            4 => *self.enter_run(rows, address, Kind::PLAIN_WRITE, pc)? = *value,
+            2 => *self.enter_run(rows, address, Kind::PLAIN_WRITE, pc)? = value.map(|word| word as u16),
+            _ => *self.enter_run(rows, address, Kind::PLAIN_WRITE, pc)? = value.map(|word| word as u8),
+        }
+        Some(())
+    }
+
+    /// Tells the detectors of an access in which each lane has the element after the last, and gives the elements.
+    #[inline(always)]
+    fn enter_run<T: Pod>(
+        &mut self,
+        rows: &Rows<'_>,
+        address: Address,
+        kind: Kind,
+        pc: usize,
+    ) -> Option<&mut [T; LANES]> {
+        let (low, size) = (rows.get(address.low)?, size_of::<T>());
+        let (site, warp, ahead) = (self.reporter.site(self.trace, pc, size), self.warp, self.words_ahead(size));
+        let Place { store, span, watcher, log } = self.place(rows, address, low[0], size * LANES, kind.writes())?;
+        // A run that wraps round its low word is no run.
+        let is_sound = low[0] < low[LANES - 1] && span.start.is_multiple_of(size);
+        if !is_sound || !kind.writes() && !store.defined.surely_all(&span) {
+            return None;
+        }
+        match log {
+            Some(log) => log.avoids_reads(&span).then_some(())?,
+            None => prefetch(store, &span, ahead),
+        }
+        if let Some((mut tracker, shadow)) = watcher {
+            tracker.record_at_a_glance(shadow, &WarpRun { kind, site, warp, offset: span.start, size }).then_some(())?;
+        }
+        if kind.writes() && !store.defined.starts_full(span.end) {
+            store.defined.fill(span.clone(), true);
+        }
+        Some(store.run_mut(span.start))
+    }
+
+    /// Loads from anywhere in one array or allocation.
+    #[inline(always)]
+    fn gather(
+        &mut self,
+        rows: &mut Rows<'_>,
+        patterns: &mut Patterns,
+        address: Address,
+        to: Pieces<'_>,
+        pc: usize,
+    ) -> Option<()> {
+        let (low, size) = (rows.get(address.low)?, to.total());
+        let (&Pattern { ref offsets, reach, any, ref windows }, least) = patterns.find(pc, low);
+        let (site, warp) = (self.reporter.site(self.trace, pc, size), self.warp);
+        let (len, ahead) = ((reach as usize).wrapping_add(size), self.words_ahead(size));
+        let Place { store, span, watcher, log } = self.place(rows, address, least, len, false)?;
         let is_aligned = (any as usize | span.start) & size.wrapping_sub(1) == 0;
-        if load.semantics.strength != Strength::Weak || !is_aligned || !store.defined.surely_all(&span) {
+        if !is_aligned || !store.defined.surely_all(&span) {
             return None;
         }
         if log.is_none() {
-            simd::prefetch(store.view(), (span.start / 4).wrapping_add(ahead));
-            simd::prefetch(store.view(), (span.end.wrapping_sub(1) / 4).wrapping_add(ahead));
+            prefetch(store, &span, ahead);
         }
         let is_recorded = match (watcher, log) {
             (None, _) => true,
             (Some((mut tracker, _)), Some(log)) => {
-                log.put_off(&mut tracker, &Access::plain_read(site, warp, !0, span.start, &offsets, size), &span)
+                log.put_off(&mut tracker, &Access::plain_read(site, warp, !0, span.start, offsets, size), &span)
             }
             (Some((mut tracker, shadow)), None) => {
                 let run = WarpRun { kind: Kind::PLAIN_READ, site, warp, offset: span.start, size };
-                is_run(&offsets, size) && tracker.record_at_a_glance(shadow, &run)
+                simd::is_run(offsets, size as u32) && tracker.record_at_a_glance(shadow, &run)
             }
         };
         is_recorded.then_some(())?;
-        for (piece, &reg) in load.rows.iter().enumerate() {
-            rows.set(reg, transfer::read_piece(store, span.start, &offsets, piece, load.piece_bytes, load.signed));
+        for (piece, &reg) in to.rows.iter().enumerate() {
+            if let (Some(windows), 4) = (windows, to.size) {
+                rows.set(reg, simd::pick(&store.view()[(span.start / 4).wrapping_add(piece)..], windows));
+            } else {
+                rows.set(reg, transfer::read_piece(store, span.start, offsets, piece, to.size, to.signed));
+            }
         }
         Some(())
     }
+}
 
-    #[inline(always)]
-    fn store(&mut self, rows: &Rows<'_>, transfer: &Transfer, pc: usize) -> Option<()> {
-        let (&[reg], size) = (&transfer.rows[..], transfer.piece_bytes) else { return None };
-        let (low, value) = (rows.get(transfer.address.low)?, rows.get(reg)?);
-        // A run that wraps round its low word is no run.
-        if transfer.semantics.strength != Strength::Weak || !is_run(low, size) || low[LANES - 1] < low[0] {
-            return None;
-        }
-        let (site, warp) = (self.grid.reporter.site(self.trace, pc, size), self.warp);
-        let Place { store, span, watcher, log } =
-            self.place(rows, &transfer.address, low[0], size.wrapping_mul(LANES), true)?;
-        let ((mut tracker, shadow), run) =
-            (watcher?, WarpRun { kind: Kind::PLAIN_WRITE, site, warp, offset: span.start, size });
-        let is_clear = span.start & size.wrapping_sub(1) == 0 && log.is_none_or(|log| log.avoids_reads(&span));
-        (is_clear && tracker.record_at_a_glance(shadow, &run)).then_some(())?;
-        match size {
-            4 => *store.run_mut(span.start) = *value,
-            2 => *store.run_mut(span.start) = value.map(|word| word as u16),
-            _ => *store.run_mut(span.start) = value.map(|word| word as u8),
-        }
-        if !store.defined.starts_full(span.end) {
-            store.defined.fill(span, true);
-        }
-        Some(())
+/// A warp's words may lie in three cache lines.
+#[inline(always)]
+fn prefetch(store: &Store, span: &Range<usize>, words_ahead: usize) {
+    for byte in [span.start, span.start.wrapping_add(64), span.end.wrapping_sub(1)] {
+        simd::prefetch(store.view(), (byte / 4).wrapping_add(words_ahead));
     }
 }

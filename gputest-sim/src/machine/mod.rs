@@ -1,7 +1,8 @@
 //! The interpreter.
 //!
 //! A [`Grid`] is what a launch's blocks share. `schedule` takes turns among blocks, `block` among warps, and `warp`
-//! among the groups of a warp's lanes. A [`Step`](step::Step) runs one group; the other modules add instructions to it.
+//! among the groups of a warp's lanes. A [`Step`](step::Step) runs one group; `express` is its fast path, and the
+//! other modules add instructions to it.
 
 mod async_copy;
 mod atomic;
@@ -14,6 +15,7 @@ mod format;
 mod global;
 mod matrix;
 mod mbarrier;
+mod pattern;
 mod pointers;
 mod registers;
 mod schedule;
@@ -34,6 +36,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::lanes::{LANES, Row};
 use crate::{Launch, Outcome, address, limits};
 use global::GlobalMemory;
+use pattern::Patterns;
 
 /// Rows after the inputs, through which an instruction passes what it moves from memory to memory.
 const SCRATCH_ROWS: usize = 8;
@@ -57,6 +60,7 @@ struct Grid<'a> {
     blocks: u32,
     threads: usize,
     global: GlobalMemory<'a>,
+    patterns: Patterns,
     layout: Layout,
     releases: Releases,
     evidence: Evidence,
@@ -134,6 +138,7 @@ pub(crate) fn run(loaded: &Loaded, launch: &Launch<'_>, heap: &mut Heap, sources
         blocks,
         threads,
         global: GlobalMemory::new(heap, launch.regions),
+        patterns: Patterns::new(executable.ops.len()),
         layout: Layout::new(blocks.into()),
         releases: Releases::default(),
         evidence: Evidence::default(),

@@ -11,6 +11,15 @@ pub(super) struct Extent {
     pub any: u32,
 }
 
+/// Indices in which every eight lanes lie within eight neighbouring words, as in a tile's row or a broadcast.
+#[derive(Debug, PartialEq, Eq)]
+#[repr(C, align(32))]
+pub(super) struct Windows {
+    /// From the start of the lane's window.
+    places: Row,
+    starts: [u32; 4],
+}
+
 macro_rules! dispatched {
     ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $ty:ty),*) -> $result:ty;)*) => {$(
         $(#[$doc])*
@@ -30,8 +39,24 @@ dispatched! {
     fn extent(row: &Row) -> Extent;
     /// The mask of the lanes whose lowest bit is set.
     fn odd_lanes(row: &Row) -> u32;
-    /// The word at each lane's offset, which is in bytes. Seven more words must follow each.
-    fn gather(words: &[u32], offsets: &Row) -> Row;
+    /// Whether each lane's word is `base` plus its offset.
+    fn has_offsets(row: &Row, base: u32, offsets: &Row) -> bool;
+    /// `None` unless the offsets, which are in bytes, are that near to one another.
+    fn windows(offsets: &Row) -> Option<Windows>;
+    /// Eight words must lie at the start of each window.
+    fn pick(words: &[u32], windows: &Windows) -> Row;
+}
+
+/// The word at each lane's offset, which is in bytes. Seven more words must follow each.
+#[inline(always)]
+pub(super) fn gather(words: &[u32], offsets: &Row) -> Row {
+    windows(offsets).map_or_else(|| plain::gather(words, offsets), |windows| pick(words, &windows))
+}
+
+/// Whether each lane's word is `step` more than that of the lane before.
+#[inline(always)]
+pub(super) fn is_run(row: &Row, step: u32) -> bool {
+    has_offsets(row, row[0], &row_of(|lane| step.wrapping_mul(lane as u32)))
 }
 
 /// Starts to bring the cache line of `words[index]` near, whether or not there is such a word.
@@ -47,7 +72,7 @@ pub(super) fn prefetch(words: &[u32], index: usize) {
 }
 
 mod plain {
-    use super::{Extent, Row, lanes_where, row_of};
+    use super::{Extent, Row, Windows, lanes_where, row_of};
 
     #[inline(never)]
     pub fn extent(row: &Row) -> Extent {
@@ -58,6 +83,23 @@ mod plain {
     #[inline(never)]
     pub fn odd_lanes(row: &Row) -> u32 {
         lanes_where(|lane| row[lane] & 1 != 0)
+    }
+
+    #[inline(never)]
+    pub fn has_offsets(row: &Row, base: u32, offsets: &Row) -> bool {
+        *row == row_of(|lane| base.wrapping_add(offsets[lane]))
+    }
+
+    #[inline(never)]
+    pub fn windows(offsets: &Row) -> Option<Windows> {
+        let places = row_of(|lane| offsets[lane].wrapping_sub(offsets[lane / 8 * 8]) / 4);
+        let starts = [0, 8, 16, 24].map(|lane| offsets[lane] / 4);
+        places.iter().all(|&place| place < 8).then_some(Windows { places, starts })
+    }
+
+    #[inline(never)]
+    pub fn pick(words: &[u32], windows: &Windows) -> Row {
+        row_of(|lane| words[(windows.starts[lane / 8] + windows.places[lane]) as usize])
     }
 
     #[inline(never)]
@@ -72,7 +114,7 @@ mod avx2 {
 
     use bytemuck::must_cast as cast;
 
-    use super::{Extent, Row};
+    use super::{Extent, Row, Windows};
 
     macro_rules! reduce {
         ($operation:ident, $quarters:expr) => {{
@@ -100,23 +142,43 @@ mod avx2 {
         mask(a) | mask(b) << 8 | mask(c) << 16 | mask(d) << 24
     }
 
-    /// Eight lanes that read within eight neighbouring words, as in a tile's row or a broadcast, take one load.
     #[inline]
     #[target_feature(enable = "avx2")]
-    pub fn gather(words: &[u32], offsets: &Row) -> Row {
+    pub fn has_offsets(row: &Row, base: u32, offsets: &Row) -> bool {
+        let ([a, b, c, d], [e, f, g, h]): ([__m256i; 4], [__m256i; 4]) = (cast(*row), cast(*offsets));
+        let fits =
+            |words, offsets| _mm256_cmpeq_epi32(_mm256_sub_epi32(words, offsets), _mm256_set1_epi32(base as i32));
+        let halves = [_mm256_and_si256(fits(a, e), fits(b, f)), _mm256_and_si256(fits(c, g), fits(d, h))];
+        _mm256_movemask_epi8(_mm256_and_si256(halves[0], halves[1])) == -1
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub fn windows(offsets: &Row) -> Option<Windows> {
         let [a, b, c, d]: [__m256i; 4] = cast(*offsets);
-        let distances = |eight| _mm256_sub_epi32(eight, _mm256_broadcastd_epi32(_mm256_castsi256_si128(eight)));
-        let spread =
-            _mm256_or_si256(_mm256_or_si256(distances(a), distances(b)), _mm256_or_si256(distances(c), distances(d)));
-        if _mm256_movemask_epi8(_mm256_cmpeq_epi32(_mm256_srli_epi32::<5>(spread), _mm256_setzero_si256())) != -1 {
-            return super::plain::gather(words, offsets);
-        }
-        let load = |eight| {
-            let first = _mm256_cvtsi256_si32(eight) as u32 as usize / 4;
-            let window: [u32; 8] = *words[first..].first_chunk().expect("eight words");
-            _mm256_permutevar8x32_epi32(cast(window), _mm256_srli_epi32::<2>(distances(eight)))
-        };
-        cast([load(a), load(b), load(c), load(d)])
+        let from_first = |eight| _mm256_sub_epi32(eight, _mm256_broadcastd_epi32(_mm256_castsi256_si128(eight)));
+        let places = |eight| _mm256_srli_epi32::<2>(from_first(eight));
+        let [a, b, c, d] = [places(a), places(b), places(c), places(d)];
+        let spread = _mm256_or_si256(_mm256_or_si256(a, b), _mm256_or_si256(c, d));
+        let starts = [offsets[0] / 4, offsets[8] / 4, offsets[16] / 4, offsets[24] / 4];
+        (_mm256_testz_si256(spread, _mm256_set1_epi32(!7)) != 0)
+            .then_some(Windows { places: cast([a, b, c, d]), starts })
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub fn pick(words: &[u32], windows: &Windows) -> Row {
+        let ([a, b, c, d], [e, f, g, h]): ([__m256i; 4], _) = (cast(windows.places), windows.starts);
+        let window = |start: u32| words.get(start as usize..start as usize + 8)?.first_chunk::<8>();
+        let (Some(e), Some(f), Some(g), Some(h)) = (window(e), window(f), window(g), window(h)) else { overrun() };
+        let pick = |window: &[u32; 8], places| _mm256_permutevar8x32_epi32(cast(*window), places);
+        cast([pick(e, a), pick(f, b), pick(g, c), pick(h, d)])
+    }
+
+    /// One panic for all four windows keeps [`pick`] small enough to inline.
+    #[cold]
+    fn overrun() -> ! {
+        unreachable!("a store is padded")
     }
 }
 
@@ -134,9 +196,17 @@ mod tests {
         fn vector_code_agrees_with_plain_code(row: [u32; 32], start in 0..50_u32, spread in 1..12_u32) {
             prop_assert_eq!(extent(&row), plain::extent(&row));
             prop_assert_eq!(odd_lanes(&row), plain::odd_lanes(&row));
+            let mut run = row_of(|lane| row[0].wrapping_add(lane as u32 * (spread - 1)));
+            prop_assert!(is_run(&run, spread - 1) && plain::has_offsets(&run, 0, &run));
+            run[row[1] as usize % 32] ^= 1 << (row[2] % 32);
+            prop_assert!(!is_run(&run, spread - 1) && !plain::has_offsets(&run, 1, &run));
             let words: Vec<u32> = (100..170).collect();
             let offsets = row_of(|lane| 4 * (start + if lane % 8 == 0 { 0 } else { row[lane] % spread }));
+            prop_assert_eq!(windows(&offsets), plain::windows(&offsets));
             prop_assert_eq!(gather(&words, &offsets), plain::gather(&words, &offsets));
+            if let Some(windows) = windows(&offsets) {
+                prop_assert_eq!(pick(&words, &windows), plain::pick(&words, &windows));
+            }
         }
     }
 }

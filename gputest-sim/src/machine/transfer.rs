@@ -18,17 +18,18 @@ pub(super) struct Pieces<'a> {
 }
 
 impl<'a> Pieces<'a> {
+    #[inline(always)]
     pub fn words(rows: &'a [Reg]) -> Self {
         Self { rows, size: 4, signed: false }
     }
 
     #[inline(always)]
-    fn of(transfer: &'a Transfer) -> Self {
+    pub fn of(transfer: &'a Transfer) -> Self {
         Self { rows: &transfer.rows, size: transfer.piece_bytes, signed: transfer.signed }
     }
 
     #[inline(always)]
-    fn total(self) -> usize {
+    pub fn total(self) -> usize {
         self.rows.len() * self.size
     }
 

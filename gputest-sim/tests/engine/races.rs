@@ -207,3 +207,34 @@ fn another_threads_copy_needs_a_barrier_after_its_wait() {
     rig.clean();
     rig.with("cp.async.wait_all; bar.sync 0;", "bar.sync 0; cp.async.wait_all;").finds(Race);
 }
+
+/// Such accesses share one entry of the shadow, until an access of another shape comes.
+#[test]
+fn whole_warps_side_by_side_race_as_their_lanes_would() {
+    for (space, base) in [("shared", "mov.u64 %d1, s;"), ("global", "mov.u64 %d1, %work;")] {
+        for (ty, size) in [("u32", 4), ("u16", 2), ("u8", 1)] {
+            let (load, store) = (format!("ld.{space}.{ty} %r2, [%d3];"), format!("st.{space}.{ty} [%d3], 99;"));
+            // The other warp's run, that run reversed, and one element of it.
+            for index in ["xor.b32 %r1, %t, 32;", "xor.b32 %r1, %t, 63;", "not.b32 %r1, %t; and.b32 %r1, %r1, 32;"] {
+                let first = format!(
+                    "{base} {index} mad.wide.u32 %d2, %t, {size}, %d1; mad.wide.u32 %d3, %r1, {size}, %d1;
+                    st.{space}.{ty} [%d2], %t;"
+                );
+                let seconds = if index.starts_with("xor") { &[&load, &store][..] } else { &[&load] };
+                for second in seconds {
+                    kernel(1, 64, &format!("{first} bar.sync 0; {second}")).clean();
+                    kernel(1, 64, &format!("{first} {second}")).finds(Race);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_load_whose_lanes_lie_differently_in_each_warp_reads_the_right_words() {
+    let body = "shr.u32 %r1, %t, 5; and.b32 %r2, %t, 31; mul.lo.u32 %r3, %r1, %r2; mad.wide.u32 %d1, %r3, 4, %in;
+        ld.global.u32 %r4, [%d1+4]; st.u32 [%own], %r4;";
+    let words: Vec<u32> = (0..256).map(|thread| thread / 32 * (thread % 32) + 1).collect();
+    assert_eq!(kernel(1, 256, body).clean().out(), words);
+    kernel(1, 256, body).with("%r3, 4, %in", "%r3, 6, %in").finds(Misaligned);
+}
