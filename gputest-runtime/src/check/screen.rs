@@ -13,7 +13,7 @@ use super::tally::Tally;
 use crate::element::{Dtype, Kind};
 
 /// The most elements that are screened at once.
-pub(super) const BLOCK: usize = 512;
+pub(super) const BLOCK: usize = 1024;
 /// How far each limit keeps from the rule's own, as a fraction of it. It is well above the rounding of an `f32`.
 const MARGIN: f64 = 1.0 / (1 << 20) as f64;
 
@@ -133,7 +133,7 @@ macro_rules! screen {
             const SIGN: u32 = $bits::BITS - 1;
 
             /// `relative` and `worst` are the records so far. Without the second, a mismatch counts as a doubt.
-            #[multiversion(targets("x86_64+avx2"))]
+            #[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
             pub(super) fn screen(
                 screen: &mut Screen,
                 sides: [&[u8]; 2],

@@ -52,12 +52,12 @@ fn narrow_floats<F: Copy + From<f32>>(dtype: Dtype, bytes: &[u8], values: &mut [
     }
 }
 
-#[multiversion(targets("x86_64+avx2+f16c"))]
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+f16c"))]
 pub(super) fn to_f32(dtype: Dtype, bytes: &[u8], values: &mut [f32]) {
     narrow_floats(dtype, bytes, values);
 }
 
-#[multiversion(targets("x86_64+avx2+f16c"))]
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2+f16c"))]
 pub(super) fn to_f64(dtype: Dtype, bytes: &[u8], values: &mut [f64]) {
     match dtype {
         Dtype::F64 => convert(bytes, values, f64::from_le_bytes),

@@ -7,7 +7,7 @@ use std::arch::x86_64::{__m128i, __m256, _MM_HINT_T0, _mm_prefetch, _mm256_cvtph
 /// The bytes of a cache line.
 pub(super) const LINE: usize = 64;
 /// How many bytes ahead memory is fetched, which keeps it busy while a block is worked on.
-const AHEAD: usize = 2048;
+const AHEAD: usize = 4096;
 
 /// Starts to bring a line that lies some way beyond this one into the cache.
 #[inline(always)]

@@ -36,7 +36,7 @@ pub(super) fn case() -> impl Strategy<Value = Case> {
         1 => Just(Rule::Faithful),
     ];
     let types = (select(&Dtype::ALL), select(&Dtype::ALL), 0..8, 0..4);
-    let inner = prop_oneof![1 => 1..40usize, 6 => 128..700usize, 1 => 4000..9000usize];
+    let inner = prop_oneof![1 => 1..40usize, 6 => 128..1400usize, 1 => 4000..9000usize];
     let layout = (inner, select(&[1, 1, 3]), select(&[1, 1, 2]), 0..6usize, 0..6usize, [0..17usize, 0..17]);
     let wild = [select(&[1, 300, u64::MAX, u64::MAX]), select(&[1, 5, 300, u64::MAX])];
     let values = (wild, any::<bool>(), select(&[10.0, 10.0, 1e-6, 1e-38, 1e-308, 6e4, 1e18, 3e38]), any::<u64>());
