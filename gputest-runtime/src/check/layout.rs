@@ -150,8 +150,8 @@ impl Layout {
             return Err(invalid(format!("the batches overlap, because `stride` is only {}", actual.stride)));
         }
         let expected = expected_strides(sides, extents, actual)?;
-        let form = if options.n.is_some() { Form::Matrix { row_major: options.row_major } } else { Form::Flat };
         // Without `n` there is a vector, whichever way it lies.
+        let form = if options.n.is_some() { Form::Matrix { row_major: options.row_major } } else { Form::Flat };
         Ok(Some(Self { extents, actual, expected, form }))
     }
 

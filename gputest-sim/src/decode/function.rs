@@ -1,7 +1,8 @@
 //! Walks a function's statements, and hands each instruction to its decoder.
 
-use foldhash::HashMap;
 use std::ops::Range;
+
+use foldhash::HashMap;
 
 use super::Linker;
 use super::scope::{Binding, Scope, scopes};

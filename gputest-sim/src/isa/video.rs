@@ -74,6 +74,7 @@ pub(super) fn decode<'a>(mut decoder: Decoder<'_, 'a>) -> Result<Operation<'a>> 
     let result = if compares { Type::U32 } else { decoder.ty(&[WORDS])? };
     let (left, right) = (decoder.ty(&[WORDS])?, decoder.ty(&[WORDS])?);
     let (operator, sat) = (operator(&mut decoder)?, decoder.flag_if(!compares, "sat"));
+    // How many values a word packs.
     let count = decoder.opcode.chars().last().and_then(|last| last.to_digit(10)).unwrap_or(1);
     let secondary = decoder.modifiers.choice::<fn(i128, i128) -> i128>(
         &[("add", (|a, b| a + b) as fn(_, _) -> _), ("min", i128::min), ("max", i128::max)]

@@ -101,11 +101,11 @@ impl Rows<'_> {
     #[inline(always)]
     fn calculate(&mut self, calculation: &Calculation, results: &mut Results) -> Option<()> {
         let (compute, mut sources) = (&calculation.compute, [&[0; LANES]; MAX_SOURCES]);
-        for index in 0..MAX_SOURCES {
+        for (index, source) in sources.iter_mut().enumerate() {
             if index == compute.source_rows {
                 break;
             }
-            sources[index] = self.get(calculation.sources[index])?;
+            *source = self.get(calculation.sources[index])?;
         }
         compute.run(&sources, results, !0);
         for (index, result) in results.iter().enumerate() {

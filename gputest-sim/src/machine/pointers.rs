@@ -147,7 +147,6 @@ impl Step<'_, '_> {
     #[inline(always)]
     pub fn only_part(&mut self, operand: &Address, size: usize, writes: bool) -> Option<Part> {
         let (lanes, space) = (self.lanes, operand.space);
-
         if self.undefined(operand.low) != 0 {
             return None;
         }

@@ -60,7 +60,7 @@ fn across_batches(layout: &Layout, census: &Census) -> Option<String> {
 /// A pattern along one axis of `len` places, of which `wrong` are.
 fn along(noun: &str, reach: Reach, len: usize, wrong: usize) -> Option<String> {
     let (Reach { least, greatest, step }, count) = (reach, reach.count());
-    let several = if count == 1 { noun.to_owned() } else { counted(count, noun).replace("batchs", "batches") };
+    let several = if count == 1 { noun.to_owned() } else { counted(count, noun) };
     // Where nearly all are wrong, a few at either end are right by chance.
     let leaves_some = len - count >= len.div_ceil(8).min(8);
     if !is_dense(wrong, count) || !leaves_some {

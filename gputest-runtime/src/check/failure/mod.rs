@@ -2,8 +2,10 @@
 
 mod census;
 mod files;
+mod listing;
 mod location;
 mod map;
+mod refusal;
 mod text;
 mod values;
 
@@ -13,6 +15,8 @@ use std::panic::Location;
 use gputest_sim::{Finding, FindingKind};
 
 use self::census::Census;
+use self::listing::list;
+pub(super) use self::refusal::{norm_refusal, refusal};
 pub(super) use self::text::Number;
 use self::text::{Message, Shown, counted};
 use super::compare::Comparison;
@@ -21,9 +25,9 @@ use super::padding::Spill;
 use super::permutation::Imbalance;
 use super::rule::{Rule, Value, modulus};
 use super::scan::{Gap, Pair};
-use super::{Tally, Tolerance, invalid};
+use super::{Tally, Tolerance};
 use crate::data::float_poison;
-use crate::element::{Dtype, Kind};
+use crate::element::Kind;
 use crate::error::{Error, ErrorKind, Result};
 use crate::{env, finding, harness};
 
@@ -188,36 +192,6 @@ pub(super) fn residual(kind: Kind, error: f64, bound: f64, m: usize, factor: f64
     message.into_error(ErrorKind::Mismatch)
 }
 
-/// A tolerance that an output of zeros would meet.
-pub(super) fn refusal(tolerance: &Tolerance, dtype: Dtype, tally: &Tally) -> Error {
-    let default = Tolerance::default_of(dtype);
-    let suggestion = if default.rtol() > 0.0 {
-        let rtol = default.rtol();
-        format!("`atol = {:.0e}, rtol = {rtol:e}`, which is in scale with the reference", rtol * tally.max_reference)
-    } else if default.cannot_fail(Kind { dtype, complex: false }, tally) || !dtype.is_float() {
-        "`ulps = 0`".to_owned()
-    } else {
-        "`ulps = 1`".to_owned()
-    };
-    refuse(&tolerance.describe(dtype, tally.max_reference), Some(tally.max_reference), &suggestion)
-}
-
-pub(super) fn norm_refusal(max: f64, dtype: Dtype) -> Error {
-    let suggestion = format!("`max = {:.0e}`", (8.0 * dtype.eps()).min(0.5));
-    refuse(&format!("a relative error of {}", Number(max)), None, &suggestion)
-}
-
-fn refuse(tolerance: &str, max_reference: Option<f64>, suggestion: &str) -> Error {
-    let mut message =
-        Message::new("the tolerance is refused, because the check cannot fail: an all-zero output would pass");
-    message.fact("tolerance", tolerance);
-    if let Some(max_reference) = max_reference {
-        message.fact("reference", format_args!("at most {} in magnitude", Number(max_reference)));
-    }
-    message.fact("try", format_args!("{suggestion}; or add `allow_loose` to keep this tolerance"));
-    invalid(message.into_text())
-}
-
 /// The facts that every report opens with.
 fn setting(message: &mut Message, Comparison { actual, expected, layout }: &Comparison, tolerance: Option<&str>) {
     let against = if actual.kind == expected.kind { String::new() } else { format!(", against {}", expected.kind) };
@@ -244,50 +218,6 @@ fn seed(message: &mut Message) {
 fn errors(tally: &Tally) -> String {
     let [absolute, relative] = [tally.max_abs_error, tally.max_rel_error].map(|error| Number::rounded(error, 3));
     format!("{absolute} absolute, {relative} relative")
-}
-
-/// The first few mismatches, and the worst.
-fn list(message: &mut Message, comparison: &Comparison, rule: Rule, census: &Census, tally: &Tally) -> Result<()> {
-    let mut pairs: Vec<Pair> = census.first.clone();
-    let worst = tally.worst.map(|(index, _)| index).filter(|_| tally.mismatches > 1);
-    if let Some(worst) = worst.filter(|&worst| pairs.iter().all(|pair| pair.index != worst)) {
-        pairs.push(comparison.pair(rule, worst)?);
-    }
-    let mut rows = vec![["at", "actual", "expected", "error", "allowed", ""].map(str::to_owned)];
-    rows.extend(pairs.iter().map(|pair| {
-        let gap = if origin(comparison, pair.index).is_some() { "undefined" } else { "unwritten" };
-        let (actual, expected) = match pair.gap {
-            None => (Shown(pair.actual).to_string(), Shown(pair.expected).to_string()),
-            Some(Gap::Expected) => (Shown(pair.actual).to_string(), "unwritten".to_owned()),
-            Some(Gap::Undefined | Gap::Poison) => (gap.to_owned(), Shown(pair.expected).to_string()),
-        };
-        let (error, allowed) = error_and_allowance(rule, pair);
-        let mark = if worst == Some(pair.index) { "worst" } else { "" };
-        [comparison.layout.coordinates(pair.index), actual, expected, error, allowed, mark.to_owned()]
-    }));
-    message.gap().table(&rows);
-    Ok(())
-}
-
-fn error_and_allowance(rule: Rule, pair: &Pair) -> (String, String) {
-    let is_measured = pair.gap.is_none() && pair.outcome.error.is_finite();
-    let steps = match pair.actual.steps_from(pair.expected) {
-        _ if !is_measured => "-".to_owned(),
-        Some(steps) => format!("{steps} ULP"),
-        None => "reference out of range".to_owned(),
-    };
-    match rule {
-        Rule::AbsRel { atol, rtol } => {
-            let allowance = atol + rtol * pair.outcome.reference;
-            // Near the boundary, a few digits would show the two as equal.
-            let digits = if pair.outcome.error < allowance * 1.001 { 17 } else { 4 };
-            let error = if is_measured { Number::rounded(pair.outcome.error, digits).to_string() } else { steps };
-            let is_bounded = rule != Rule::ANY_FINITE && pair.expected.is_finite();
-            (error, if is_bounded { Number::rounded(allowance, digits).to_string() } else { "-".to_owned() })
-        }
-        Rule::Ulps(allowed) => (steps, format!("{allowed} ULP")),
-        Rule::Faithful => (steps, "a rounding".to_owned()),
-    }
 }
 
 fn diagnose(
