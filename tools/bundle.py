@@ -57,8 +57,10 @@ def main() -> None:
     shutil.rmtree(bundle, ignore_errors=True)
     (bundle / "bin").mkdir(parents=True)
 
-    targets = ["--tests", "--test=third_party", "--example=demo", *(f"--bench={name}" for name in sorted(GPU_BENCHMARKS))]
-    built = cargo("build", "--workspace", "--all-features", "--message-format=json-render-diagnostics", *targets)
+    build = ["build", "--workspace", "--all-features", "--message-format=json-render-diagnostics"]
+    named = ["--test=third_party", "--example=demo", *(f"--bench={name}" for name in sorted(GPU_BENCHMARKS))]
+    # Beside `--tests`, Cargo passes over a test that is asked for by name.
+    built = cargo(*build, "--tests") + cargo(*build, *named)
     parts: dict[str, set[str]] = {"tests": set(), "demo": set(), "bench": set()}
     for artifact in map(json.loads, built.splitlines()):
         if artifact.get("executable") and (part := part_of(artifact)):
