@@ -26,21 +26,46 @@ template <class Word> INLINE void fill(u64 address, u64 len, Word word) {
     }
 }
 
-INLINE u64 value(const Draw& draw, Dtype type, u64 index) {
-    u64 x = draw.key + (draw.position + index + 1) * 0x9e3779b97f4a7c15ull;
+constexpr u64 GAMMA = 0x9e3779b97f4a7c15ull;
+
+INLINE u64 state_at(const Draw& draw, u64 index) { return draw.key + (draw.position + index + 1) * GAMMA; }
+
+INLINE u64 mix(u64 x) {
     x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ull;
     x = (x ^ x >> 27) * 0x94d049bb133111ebull;
-    x ^= x >> 31;
+    return x ^ x >> 31;
+}
+
+INLINE double unclamped(const Draw& draw, u64 x) {
+    // From [2, 4) to [-1, 1), exactly.
+    double unit = __dsub_rn(from_bits(x >> 12 | to_bits(2.0)), 3.0);
+    return __dadd_rn(draw.centre, __dmul_rn(draw.radius, unit));
+}
+
+INLINE u64 value(const Draw& draw, Dtype type, u64 index) {
+    u64 x = mix(state_at(draw, index));
     if (!is_float(type)) {
         return (draw.first_integer + (draw.count == 0 ? x : __umul64hi(x, draw.count))) & all_bits(type);
     }
-    // From [2, 4) to [-1, 1), exactly.
-    double unit = __dsub_rn(from_bits(x >> 12 | to_bits(2.0)), 3.0);
-    double real = __dadd_rn(draw.centre, __dmul_rn(draw.radius, unit));
+    double real = unclamped(draw, x);
     real = real < draw.first ? draw.first : real;
     real = real > draw.last ? draw.last : real;
-    if (type == F32) return __float_as_uint(float(real));
     return between(type, from_bits(to_bits(real) << 1 >> 1)).nearest() | (to_bits(real) >> 63) * sign_bit(type);
+}
+
+// Fills `count` vectors with f32 values. Those that round to within the range need no clamp.
+INLINE void fill_singles(float4* vectors, u64 count, const Draw& draw) {
+    u64 i = blockIdx.x * u64(blockDim.x) + threadIdx.x, step = gridDim.x * u64(blockDim.x);
+    float first = draw.first, last = draw.last;
+#pragma unroll 1
+    for (u64 state = state_at(draw, 4 * i); i < count; i += step, state += 4 * step * GAMMA) {
+        auto single = [&](u32 lane) { return float(unclamped(draw, mix(state + lane * GAMMA))); };
+        float4 v = {single(0), single(1), single(2), single(3)};
+        vectors[i] = v;
+        if (fminf(fminf(v.x, v.y), fminf(v.z, v.w)) > first && fmaxf(fmaxf(v.x, v.y), fmaxf(v.z, v.w)) < last) continue;
+#pragma unroll 1
+        for (u64 index = 4 * i; index < 4 * i + 4; index++) ((u32*)vectors)[index] = value(draw, F32, index);
+    }
 }
 
 extern "C" __global__ void poison(u64 address, u64 len, Poison poison) {
@@ -50,7 +75,9 @@ extern "C" __global__ void poison(u64 address, u64 len, Poison poison) {
 extern "C" __global__ void uniform(u64 address, u64 len, Draw draw) {
     Dtype type = Dtype(draw.type);
     if (type == F32) {
-        return fill(address, len, [&](u64 i) { return value(draw, F32, 2 * i) | value(draw, F32, 2 * i + 1) << 32; });
+        u64 count = len / 16;
+        fill_singles((float4*)address, count, draw);
+        address += 16 * count, len -= 16 * count, draw.position += 4 * count;
     }
     u32 size = size_of(type), lanes = 8 / size;
     fill(address, len, [&](u64 i) {

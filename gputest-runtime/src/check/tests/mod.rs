@@ -233,6 +233,7 @@ fn the_device_draws_the_values_that_the_host_does() {
             same(gpu.random(n, -10.0..10.0).to_vec(), twin.rng().uniform(n, -10.0..10.0));
             same(gpu.random(n, -1e-5..=1e-40).to_vec(), twin.rng().uniform(n, -1e-5..=1e-40));
             same(gpu.random(n, ..).to_vec(), twin.rng().uniform(n, ..));
+            same(gpu.random(n, 1.0..1.000_001).to_vec(), twin.rng().uniform(n, 1.0..1.000_001));
         }
     }
     for_each_element!(check(&device(0).0));
