@@ -87,8 +87,8 @@ KERNEL(read_past_constant) {
 
 KERNEL(misaligned_global) {
     int i = threadIdx.x;
-    int2 pair = ((const int2*)(in + (faulty ? 1 : 0)))[i % 32];  // <- here
-    out[i] = i * (pair.y - pair.x);
+    long long pair = ((const long long*)(in + (faulty ? 1 : 0)))[i % 32];  // <- here
+    out[i] = i * (int(pair >> 32) - int(pair));
 }
 
 KERNEL(misaligned_shared) {
