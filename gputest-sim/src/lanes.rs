@@ -152,14 +152,41 @@ impl Compute {
     }
 }
 
-/// Whether each lane's offset is `step` more than that of the lane before.
+/// The mask of the lanes that pass a test.
 #[inline(always)]
-pub(crate) fn is_run(offsets: &Row, step: usize) -> bool {
-    let mut strays = 0;
+pub(crate) fn lanes_where(test: impl Fn(usize) -> bool) -> u32 {
+    let mut lanes = 0;
     for lane in 0..LANES {
-        strays |= offsets[lane] ^ offsets[0].wrapping_add((lane as u32).wrapping_mul(step as u32));
+        lanes |= if test(lane) { 1 << lane } else { 0 };
     }
-    strays == 0
+    lanes
+}
+
+/// Whether every lane gives zero.
+#[inline(always)]
+pub(crate) fn none_of(value: impl Fn(usize) -> u32) -> bool {
+    let mut any = 0;
+    for lane in 0..LANES {
+        any |= value(lane);
+    }
+    any == 0
+}
+
+#[inline(always)]
+pub(crate) fn row_of(value: impl Fn(usize) -> u32) -> Row {
+    let mut row = [0; LANES];
+    for (lane, word) in row.iter_mut().enumerate() {
+        *word = value(lane);
+    }
+    row
+}
+
+#[inline(always)]
+pub(crate) fn blend(lanes: u32, inside: &Row, outside: &Row) -> Row {
+    row_of(|lane| {
+        let mask = if lanes & 1 << lane != 0 { !0 } else { 0 };
+        inside[lane] & mask | outside[lane] & !mask
+    })
 }
 
 /// The lanes of a mask, lowest first.

@@ -17,6 +17,7 @@ pub mod limits;
 mod machine;
 mod operation;
 mod program;
+mod simd;
 mod syntax;
 mod tensor;
 

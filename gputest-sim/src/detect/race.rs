@@ -6,7 +6,8 @@ use super::shadow::{Page, page_of};
 use super::stamp::{self, BLOCK_SHIFT, THREAD_SHIFT, WARP_SHIFT};
 use super::{Kind, Layout, Order, Shadow, SiteId, Thread};
 use crate::FindingKind;
-use crate::lanes::{LANES, Row, each, is_run};
+use crate::lanes::{LANES, Row, each};
+use crate::simd::is_run;
 
 /// What some lanes of a warp do in one memory.
 pub(crate) struct Access<'a> {

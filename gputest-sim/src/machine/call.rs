@@ -4,12 +4,11 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::registers::lanes_where;
 use super::step::Step;
 use super::{Grid, Halt, Run};
 use crate::code::{Action, Call, Callee, Executable, FrameVariable, Reg};
 use crate::detect::{Object, Trace};
-use crate::lanes::{LANES, each};
+use crate::lanes::{LANES, each, lanes_where};
 use crate::{FindingKind, address, limits};
 
 /// A call in progress, shared by the lanes that made it together.

@@ -3,13 +3,12 @@
 use std::rc::Rc;
 
 use super::call::Frame;
-use super::registers::{blend, lanes_where, none_of, row_of};
 use super::step::Step;
 use super::warp::{Group, State};
 use crate::FindingKind;
 use crate::code::{Action, Exchange, ExchangeKind, ShuffleMode};
 use crate::detect::{Cause, Object, Taint};
-use crate::lanes::{LANES, Row, each};
+use crate::lanes::{LANES, Row, blend, each, lanes_where, none_of, row_of};
 
 /// The lanes that take part from one place in the code.
 struct Party<'a> {

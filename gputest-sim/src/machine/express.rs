@@ -10,16 +10,16 @@ use super::Grid;
 use super::block::{BlockState, SharedArray};
 use super::global::GlobalMemory;
 use super::pattern::{Pattern, Patterns};
-use super::registers::{Line, blend};
+use super::registers::Line;
 use super::schedule::SHUFFLED_BLOCKS;
-use super::simd;
 use super::step::Step;
 use super::transfer::{self, Pieces};
 use crate::address;
 use crate::code::{Action, Address, Calculation, Reg, Strength, Transfer};
 use crate::detect::{Access, Evidence, Kind, Layout, ReadLog, Reporter, Shadow, Trace, Tracker, WarpRun};
 use crate::device::Store;
-use crate::lanes::{LANES, MAX_SOURCES, Results, Row};
+use crate::lanes::{LANES, MAX_SOURCES, Results, Row, blend};
+use crate::simd;
 use crate::syntax::Space;
 
 /// Runs operations until one is in doubt, or a backward branch comes after `until` steps.
@@ -199,7 +199,7 @@ impl Memory<'_, '_> {
     fn store(&mut self, rows: &Rows<'_>, store: &Transfer, pc: usize) -> Option<()> {
         let (&[from], address, size) = (&store.rows[..], store.address, store.piece_bytes) else { return None };
         let value = rows.get(from)?;
-        if store.semantics.strength != Strength::Weak || !simd::is_run(rows.get(address.low)?, size as u32) {
+        if store.semantics.strength != Strength::Weak || !simd::is_run(rows.get(address.low)?, size) {
             return None;
         }
         match size {
@@ -269,7 +269,7 @@ impl Memory<'_, '_> {
             }
             (Some((mut tracker, shadow)), None) => {
                 let run = WarpRun { kind: Kind::PLAIN_READ, site, warp, offset: span.start, size };
-                simd::is_run(offsets, size as u32) && tracker.record_at_a_glance(shadow, &run)
+                simd::is_run(offsets, size) && tracker.record_at_a_glance(shadow, &run)
             }
         };
         is_recorded.then_some(())?;

@@ -2,12 +2,11 @@
 
 use super::Run;
 use super::pointers::{Area, Pointers};
-use super::registers::lanes_where;
 use super::step::Step;
 use crate::FindingKind;
 use crate::code::{Mbarrier, MbarrierKind, Reg, Scope, Strength};
 use crate::detect::{Kind, Reading, View};
-use crate::lanes::{Row, each};
+use crate::lanes::{Row, each, lanes_where};
 
 const MAX_COUNT: i64 = (1 << 20) - 1;
 

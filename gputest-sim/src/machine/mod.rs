@@ -19,7 +19,6 @@ mod pattern;
 mod pointers;
 mod registers;
 mod schedule;
-mod simd;
 mod step;
 mod system;
 mod transfer;

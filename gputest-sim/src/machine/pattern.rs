@@ -1,8 +1,7 @@
 //! How the lanes of a load lie to one another. That seldom changes between warps, so each load keeps its last.
 
-use super::registers::row_of;
-use super::simd::{self, Extent, Windows};
-use crate::lanes::Row;
+use crate::lanes::{Row, row_of};
+use crate::simd::{self, Extent, Windows};
 
 pub(super) struct Pattern {
     /// From the least address.

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::registers::{blend, lanes_where, none_of, row_of};
-use super::simd::{self, Extent};
 use super::step::Step;
 use crate::code::{Address, Reg};
 use crate::detect::{Key, Object};
-use crate::lanes::{LANES, Row, is_run};
+use crate::lanes::{LANES, Row, blend, lanes_where, row_of};
+use crate::simd::{self, Extent};
 use crate::syntax::Space;
 use crate::{FindingKind, address};
 
@@ -57,7 +56,7 @@ impl Part {
     /// Whether each of the 32 lanes has the `size` bytes after those of the lane before.
     #[inline(always)]
     pub fn is_contiguous(&self, size: usize) -> bool {
-        self.span.len() == LANES * size && is_run(&self.offsets, size)
+        self.span.len() == LANES * size && simd::is_run(&self.offsets, size)
     }
 }
 
@@ -156,7 +155,7 @@ impl Step<'_, '_> {
             address::tag(address::SHARED) | u64::from(min.wrapping_add(operand.offset as u32))
         } else {
             let high = self.running(operand.high);
-            if self.undefined(operand.high) != 0 || !none_of(|lane| high[lane] ^ high[0]) {
+            if self.undefined(operand.high) != 0 || !simd::is_run(&high, 0) {
                 return None;
             }
             let tag = if space == Space::Local { address::tag(address::LOCAL) } else { 0 };

@@ -1,8 +1,8 @@
 //! A warp's rows: its inputs, and each lane's stack of registers and local memory in that lane's column.
 
-use super::simd;
 use crate::detect::{Origin, Taint};
-use crate::lanes::{LANES, Row};
+use crate::lanes::{LANES, Row, blend};
+use crate::simd;
 
 /// A row, aligned for vector loads, and two masks of its lanes.
 #[derive(Clone, Copy, Default)]
@@ -18,43 +18,6 @@ pub(super) struct Line {
 pub(super) struct Registers {
     pub lines: Vec<Line>,
     taints: Vec<Option<Box<[Taint; LANES]>>>,
-}
-
-/// The mask of the lanes that pass a test.
-#[inline(always)]
-pub(super) fn lanes_where(test: impl Fn(usize) -> bool) -> u32 {
-    let mut lanes = 0;
-    for lane in 0..LANES {
-        lanes |= if test(lane) { 1 << lane } else { 0 };
-    }
-    lanes
-}
-
-/// Whether every lane gives zero.
-#[inline(always)]
-pub(super) fn none_of(value: impl Fn(usize) -> u32) -> bool {
-    let mut any = 0;
-    for lane in 0..LANES {
-        any |= value(lane);
-    }
-    any == 0
-}
-
-#[inline(always)]
-pub(super) fn row_of(value: impl Fn(usize) -> u32) -> Row {
-    let mut row = [0; LANES];
-    for (lane, word) in row.iter_mut().enumerate() {
-        *word = value(lane);
-    }
-    row
-}
-
-#[inline(always)]
-pub(super) fn blend(lanes: u32, inside: &Row, outside: &Row) -> Row {
-    row_of(|lane| {
-        let mask = if lanes & 1 << lane != 0 { !0 } else { 0 };
-        inside[lane] & mask | outside[lane] & !mask
-    })
 }
 
 impl Registers {

@@ -4,13 +4,12 @@ use std::rc::Rc;
 
 use super::block::BlockState;
 use super::call::Frame;
-use super::registers::blend;
 use super::warp::{Group, State, Warp};
 use super::{Grid, Halt, Run, express, transfer};
 use crate::FindingKind;
 use crate::code::{Action, Calculation, Reg};
 use crate::detect::{Key, SiteId, Thread};
-use crate::lanes::{LANES, MAX_RESULTS, MAX_SOURCES, Results, Row, each};
+use crate::lanes::{LANES, MAX_RESULTS, MAX_SOURCES, Results, Row, blend, each};
 
 pub(super) struct Step<'s, 'a> {
     pub grid: &'s mut Grid<'a>,

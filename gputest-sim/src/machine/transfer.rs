@@ -1,13 +1,12 @@
 //! Loads and stores.
 
 use super::pointers::{Area, Part, Pointers};
-use super::registers::{lanes_where, row_of};
-use super::simd;
 use super::step::Step;
 use crate::code::{Reg, Semantics, Strength, Transfer};
 use crate::detect::{Cause, Kind, Origin, Reading, Taint, bits_of};
 use crate::device::Store;
-use crate::lanes::{LANES, Row, each};
+use crate::lanes::{LANES, Row, each, lanes_where, row_of};
+use crate::simd;
 
 /// The registers of a load or a store. Each takes `size` bytes of memory in turn.
 #[derive(Clone, Copy)]

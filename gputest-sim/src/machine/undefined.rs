@@ -1,11 +1,10 @@
 //! Carries undefined bytes from register to register, and reports those that decide something.
 
-use super::registers::row_of;
 use super::step::Step;
 use crate::FindingKind;
 use crate::code::{Calculation, Reg};
 use crate::detect::{Cause, Key, Object, Origin, Taint, bits_of};
-use crate::lanes::{LANES, MAX_RESULTS, MAX_SOURCES, Results, Row, each};
+use crate::lanes::{LANES, MAX_RESULTS, MAX_SOURCES, Results, Row, each, row_of};
 use crate::operation::Flow;
 
 impl Step<'_, '_> {

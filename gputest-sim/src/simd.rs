@@ -1,11 +1,10 @@
 //! Work across the lanes of a row, which compilers do not vectorise dependably. Each has a plain twin.
 
-use super::registers::{lanes_where, row_of};
-use crate::lanes::Row;
+use crate::lanes::{Row, lanes_where, row_of};
 
 /// The least and the greatest word of a row, and the bits that are set in any.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Extent {
+pub(crate) struct Extent {
     pub min: u32,
     pub max: u32,
     pub any: u32,
@@ -14,7 +13,7 @@ pub(super) struct Extent {
 /// Indices in which every eight lanes lie within eight neighbouring words, as in a tile's row or a broadcast.
 #[derive(Debug, PartialEq, Eq)]
 #[repr(C, align(32))]
-pub(super) struct Windows {
+pub(crate) struct Windows {
     /// From the start of the lane's window.
     places: Row,
     starts: [u32; 4],
@@ -24,7 +23,7 @@ macro_rules! dispatched {
     ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $ty:ty),*) -> $result:ty;)*) => {$(
         $(#[$doc])*
         #[inline(always)]
-        pub(super) fn $name($($argument: $ty),*) -> $result {
+        pub(crate) fn $name($($argument: $ty),*) -> $result {
             #[cfg(target_arch = "x86_64")]
             if is_x86_feature_detected!("avx2") {
                 // SAFETY: the function needs AVX2 and nothing else, and the processor has it.
@@ -41,7 +40,7 @@ dispatched! {
     fn odd_lanes(row: &Row) -> u32;
     /// Whether each lane's word is `base` plus its offset.
     fn has_offsets(row: &Row, base: u32, offsets: &Row) -> bool;
-    /// `None` unless the offsets, which are in bytes, are that near to one another.
+    /// `None` unless the offsets, which are in bytes, fit four windows.
     fn windows(offsets: &Row) -> Option<Windows>;
     /// Eight words must lie at the start of each window.
     fn pick(words: &[u32], windows: &Windows) -> Row;
@@ -49,19 +48,19 @@ dispatched! {
 
 /// The word at each lane's offset, which is in bytes. Seven more words must follow each.
 #[inline(always)]
-pub(super) fn gather(words: &[u32], offsets: &Row) -> Row {
+pub(crate) fn gather(words: &[u32], offsets: &Row) -> Row {
     windows(offsets).map_or_else(|| plain::gather(words, offsets), |windows| pick(words, &windows))
 }
 
 /// Whether each lane's word is `step` more than that of the lane before.
 #[inline(always)]
-pub(super) fn is_run(row: &Row, step: u32) -> bool {
-    has_offsets(row, row[0], &row_of(|lane| step.wrapping_mul(lane as u32)))
+pub(crate) fn is_run(row: &Row, step: usize) -> bool {
+    has_offsets(row, row[0], &row_of(|lane| (step as u32).wrapping_mul(lane as u32)))
 }
 
 /// Starts to bring the cache line of `words[index]` near, whether or not there is such a word.
 #[inline(always)]
-pub(super) fn prefetch(words: &[u32], index: usize) {
+pub(crate) fn prefetch(words: &[u32], index: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has the instruction, and it takes any address.
     unsafe {
@@ -196,10 +195,11 @@ mod tests {
         fn vector_code_agrees_with_plain_code(row: [u32; 32], start in 0..50_u32, spread in 1..12_u32) {
             prop_assert_eq!(extent(&row), plain::extent(&row));
             prop_assert_eq!(odd_lanes(&row), plain::odd_lanes(&row));
-            let mut run = row_of(|lane| row[0].wrapping_add(lane as u32 * (spread - 1)));
-            prop_assert!(is_run(&run, spread - 1) && plain::has_offsets(&run, 0, &run));
+            let (step, steps) = (spread as usize - 1, row_of(|lane| lane as u32 * (spread - 1)));
+            let mut run = steps.map(|offset| row[0].wrapping_add(offset));
+            prop_assert!(is_run(&run, step) && plain::has_offsets(&run, row[0], &steps));
             run[row[1] as usize % 32] ^= 1 << (row[2] % 32);
-            prop_assert!(!is_run(&run, spread - 1) && !plain::has_offsets(&run, 1, &run));
+            prop_assert!(!is_run(&run, step) && !plain::has_offsets(&run, row[0], &steps));
             let words: Vec<u32> = (100..170).collect();
             let offsets = row_of(|lane| 4 * (start + if lane % 8 == 0 { 0 } else { row[lane] % spread }));
             prop_assert_eq!(windows(&offsets), plain::windows(&offsets));
