@@ -25,6 +25,7 @@
 //! - To run kernels: [`Gpu`], [`Source`], [`Buffer`], [`launch!`].
 //! - To check results: [`unit_check!`], [`near_check!`], [`norm_check!`], [`permutation_check!`],
 //!   [`residual_check!`], [`verify`], [`Tolerance`].
+//! - To run a project's own host code on the simulator: [`simulate_cuda!`], [`take_findings`].
 //! - To snapshot: [`ToleranceTable`], [`AccuracyTable`].
 //!
 //! A call that can fail panics with a full message, at the caller's line. Its `try_` form returns
@@ -33,17 +34,20 @@
 //! | feature | adds |
 //! |---|---|
 //! | `cudarc-019` | `Gpu::stream`, `cudarc`, buffers as its arguments, and its slices in checks |
+//! | `linked-cuda` | tests of a crate that links CUDA's libraries, on a machine without them |
 //! | `safetensors` | `load_safetensors` |
 
 mod macros {
     pub mod check;
     pub mod declare;
     pub mod launch;
+    pub mod simulate;
 }
 
-pub use gputest_runtime::Loadable;
 #[cfg(feature = "cudarc-019")]
 pub use gputest_runtime::cudarc;
+pub use gputest_runtime::{Loadable, take_findings};
+pub use macros::simulate::simulate_cuda;
 #[doc(inline)]
 pub use prelude::*;
 
@@ -69,7 +73,9 @@ pub mod prelude {
 pub mod __private {
     pub use gputest_macros::resume;
     pub use gputest_probe::ignore_without_gpu;
-    pub use gputest_runtime::{check_support, element_support, harness_support, launch_support};
+    pub use gputest_runtime::{
+        check_support, element_support, harness_support, launch_support, simulation_support,
+    };
 }
 
 #[cfg(doctest)]

@@ -3,9 +3,16 @@
 //! gputest needs both answers twice: `gputest-probe` while a test is built, and `gputest-runtime`
 //! while it runs. Both take them from here, so the two cannot disagree.
 
+mod libraries;
+
 use std::ffi::{c_int, c_uint};
 
 use libloading::Library;
+
+pub use self::libraries::NvidiaLibrary;
+
+/// A symbol that the simulator has when it stands in for the driver, and NVIDIA's driver lacks.
+pub const STAND_IN_MARK: &str = "gputestStandIn";
 
 /// The environment variable that chooses the device.
 pub const VARIABLE: &str = "GPUTEST_DEVICE";
@@ -50,10 +57,11 @@ pub enum NoDriver {
     Broken(String),
 }
 
-/// Opens the driver's library, which stays loaded until the result is dropped.
+/// Opens NVIDIA's driver, which stays loaded until the result is dropped. The simulator in its place
+/// does not count.
 pub fn open_driver() -> Result<Library, NoDriver> {
     // SAFETY: opening the library runs only the driver's own initialisers, which are sound to run.
-    unsafe { Library::new(DRIVER) }.map_err(|error| {
+    let driver = unsafe { Library::new(DRIVER) }.map_err(|error| {
         let cause =
             std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
         // Only Linux's loader tells a missing library from one that it cannot load.
@@ -63,19 +71,54 @@ pub fn open_driver() -> Result<Library, NoDriver> {
         } else {
             NoDriver::Broken(cause)
         }
-    })
+    })?;
+    if is_stand_in(&driver) {
+        Err(NoDriver::Absent)
+    } else {
+        Ok(driver)
+    }
 }
 
-/// Whether the driver that [`open_driver`] gave starts and sees a GPU.
+/// Whether a driver's library is the simulator.
 #[must_use]
-pub fn sees_a_gpu(driver: &Library) -> bool {
+pub fn is_stand_in(driver: &Library) -> bool {
+    // SAFETY: the symbol is only looked for.
+    unsafe { driver.get::<*const ()>(STAND_IN_MARK) }.is_ok()
+}
+
+/// Starts the driver that [`open_driver`] gave, and gives how many GPUs it sees or else its error.
+pub fn count_gpus(driver: &Library) -> Result<usize, c_int> {
+    const NOT_FOUND: c_int = 500;
     let mut count = 0;
     // SAFETY: each function has the type that cuda.h declares, and the count outlives the call.
-    unsafe {
+    let status = unsafe {
         let init = driver.get::<unsafe extern "C" fn(c_uint) -> c_int>("cuInit");
         let get_count = driver.get::<unsafe extern "C" fn(*mut c_int) -> c_int>("cuDeviceGetCount");
-        init.is_ok_and(|init| init(0) == 0)
-            && get_count.is_ok_and(|get_count| get_count(&mut count) == 0)
-            && count > 0
+        match init.map_or(NOT_FOUND, |init| init(0)) {
+            0 => get_count.map_or(NOT_FOUND, |get_count| get_count(&mut count)),
+            error => error,
+        }
+    };
+    if status == 0 {
+        Ok(count as usize)
+    } else {
+        Err(status)
     }
+}
+
+/// The compute capability of the first GPU, as 90 for `sm_90`, once [`count_gpus`] has found one.
+#[must_use]
+pub fn first_gpu_sm(driver: &Library) -> Option<u32> {
+    const MAJOR: c_int = 75;
+    const MINOR: c_int = 76;
+    type GetAttribute = unsafe extern "C" fn(*mut c_int, c_int, c_int) -> c_int;
+    let attribute = |name| {
+        let mut value = 0;
+        // SAFETY: the function has the type that cuda.h declares, and the value outlives the call.
+        let status = unsafe {
+            driver.get::<GetAttribute>("cuDeviceGetAttribute").ok()?(&mut value, name, 0)
+        };
+        (status == 0).then_some(value.cast_unsigned())
+    };
+    Some(10 * attribute(MAJOR)? + attribute(MINOR)?)
 }

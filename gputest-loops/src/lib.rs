@@ -15,6 +15,7 @@ pub mod compare;
 mod dtype;
 mod fp8;
 pub mod layout;
+pub mod matrix;
 mod poison;
 pub mod random;
 mod scalar;

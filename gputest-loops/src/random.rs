@@ -33,6 +33,50 @@ fn below(bits: u64, count: u64) -> u64 {
     }
 }
 
+/// The Box-Muller transform of two random words. It uses libm because the system's functions differ
+/// between machines.
+fn standard_normal(length: u64, angle: u64) -> f64 {
+    (-2.0 * libm::log(1.0 - fraction(length))).sqrt() * libm::cos(TAU * fraction(angle))
+}
+
+/// What the driver's cuRAND draws from.
+#[derive(Clone, Copy, Debug)]
+pub enum Distribution {
+    Bits,
+    /// Uniform, above 0 and up to 1.
+    UpToOne,
+    Normal {
+        mean: f64,
+        deviation: f64,
+    },
+    /// The exponential of a normal value.
+    LogNormal {
+        mean: f64,
+        deviation: f64,
+    },
+}
+
+impl Distribution {
+    /// Fills `bytes` with the values of the stream `key`, from `position` on.
+    pub fn write(self, dtype: Dtype, key: u64, position: u64, bytes: &mut [u8]) {
+        for index in 0..bytes.len() / dtype.size() {
+            let word = random_bits(key, position.wrapping_add(index as u64));
+            let normal = |mean, deviation: f64| {
+                mean + deviation * standard_normal(word, random_bits(word, 0))
+            };
+            let bits = match self {
+                Self::Bits => word & dtype.mask(),
+                Self::UpToOne => dtype.round(1.0 - fraction(word)),
+                Self::Normal { mean, deviation } => dtype.round(normal(mean, deviation)),
+                Self::LogNormal { mean, deviation } => {
+                    dtype.round(libm::exp(normal(mean, deviation)))
+                }
+            };
+            dtype.store(bytes, index, bits);
+        }
+    }
+}
+
 /// How random bits become a value of one type.
 #[derive(Clone, Copy, Debug)]
 pub enum Spread {
@@ -127,11 +171,8 @@ impl RandomStream {
 
     /// The bits of `n` values from a normal distribution, held within the type's finite limits.
     pub fn normal(&self, dtype: Dtype, n: usize, mean: f64, deviation: f64) -> Vec<u64> {
-        // This is the Box-Muller transform. It uses libm because the system's functions differ
-        // between machines.
         let value = |(length, angle)| {
-            let standard = (-2.0 * libm::log(1.0 - fraction(length))).sqrt()
-                * libm::cos(TAU * fraction(angle));
+            let standard = standard_normal(length, angle);
             dtype.round((mean + deviation * standard).clamp(-dtype.max(), dtype.max()))
         };
         self.words(n).zip(self.words(n)).map(value).collect()

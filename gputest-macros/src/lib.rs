@@ -10,6 +10,7 @@ mod device_value;
 mod launch;
 mod policy;
 mod root;
+mod simulate;
 mod written;
 
 use proc_macro::TokenStream;
@@ -77,6 +78,11 @@ pub fn launch(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn try_launch(input: TokenStream) -> TokenStream {
     launch::expand("try_run", input.into()).into()
+}
+
+#[proc_macro]
+pub fn simulate_cuda(input: TokenStream) -> TokenStream {
+    simulate::expand(input.into()).into()
 }
 
 #[proc_macro_derive(DeviceValue)]

@@ -2,6 +2,7 @@
 //! check.
 
 use std::borrow::Cow;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUdeviceptr;
@@ -9,46 +10,85 @@ use cudarc::driver::{
     CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, LaunchArgs,
     PushKernelArg, SyncOnDrop,
 };
+use gputest_driver::Tenant;
+use gputest_sim::Direction;
 
 use crate::backend::Backend;
-use crate::backend::cuda::Cuda;
+use crate::backend::cuda::{self, Cuda, StandIn};
+use crate::backend::sim::Simulator;
+use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::test_state::HandOver;
+use crate::base::test_state::{HandOver, TestState};
 use crate::check::{Operand, Piece, Pieces};
 use crate::data::element::{DeviceValue, Numeric};
 use crate::gpu::Gpu;
 use crate::gpu::buffer::{Buffer, Span, View};
+use crate::host_code;
 
-fn stream_of(backend: &dyn Backend) -> Result<&Arc<CudaStream>> {
-    backend.cudarc_stream().ok_or_else(|| {
-        let message = "cudarc cannot reach the simulator; give this test `requires_gpu`";
-        Error::new(ErrorKind::Device, message)
-    })
+/// The stream of a back end that `owner` made.
+fn try_stream_of<'a>(
+    backend: &'a dyn Backend,
+    owner: &Arc<TestState>,
+) -> Result<&'a Arc<CudaStream>> {
+    if !backend.info().is_simulator {
+        return backend.cudarc_stream().logged_in(owner);
+    }
+    let stream = host_code::serve_for_a_stream().and_then(|()| backend.cudarc_stream());
+    let refuse = |reason: Error| {
+        owner
+            .caller()
+            .needs_own_process
+            .get_or_init(|| reason.to_string());
+        let advice =
+            "A `#[gpu_test]` then runs in a process of its own, as every test does under nextest";
+        Error::new(
+            ErrorKind::Device,
+            format!("{reason}, so the simulator has no stream here.\n{advice}."),
+        )
+    };
+    stream.map_err(refuse).logged_in(owner)
+}
+
+#[track_caller]
+fn stream_of<'a>(backend: &'a dyn Backend, owner: &Arc<TestState>) -> &'a Arc<CudaStream> {
+    let stream = try_stream_of(backend, owner);
+    if let Err(error) = &stream
+        && backend.info().is_simulator
+        && owner.caller().body.is_some()
+        && !env::is_rerun()
+    {
+        // The harness runs the test again, so there is no failure to print.
+        resume_unwind(Box::new(error.to_string()));
+    }
+    stream.or_raise()
 }
 
 impl Gpu {
     /// The stream on which this `Gpu` fills, launches and compares. Work that is put on it needs no
     /// other ordering.
     ///
+    /// On the simulator, the first call makes that the process's CUDA driver. If cudarc is bound to
+    /// a GPU's driver already, a `#[gpu_test]` starts again in a process of its own.
+    ///
     /// # Panics
     ///
-    /// On the simulator.
+    /// In a plain `#[test]`, if it would have to do that.
     #[must_use]
     #[track_caller]
     pub fn stream(&self) -> Arc<CudaStream> {
-        self.try_stream().or_raise()
+        stream_of(self.backend(), self.test()).clone()
     }
 
     /// [`stream`](Self::stream), returning the error.
     pub fn try_stream(&self) -> Result<Arc<CudaStream>, Error> {
-        stream_of(self.backend()).cloned().logged_in(self.test())
+        try_stream_of(self.backend(), self.test()).cloned()
     }
 }
 
 /// cudarc tracks no events for our memory, so its use on another stream is fenced by waiting on
 /// both sides.
 fn lend<'a>(span: &Span, user: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-    let own = stream_of(span.backend()).logged_in(span.test()).or_raise();
+    let own = stream_of(span.backend(), span.test());
     if own.cu_stream() == user.cu_stream() {
         return (span.address(), SyncOnDrop::Sync(None));
     }
@@ -64,7 +104,7 @@ macro_rules! lent {
             }
 
             fn stream(&self) -> &Arc<CudaStream> {
-                stream_of(self.span().backend()).logged_in(self.span().test()).or_raise()
+                stream_of(self.span().backend(), self.span().test())
             }
         }
 
@@ -78,7 +118,7 @@ macro_rules! lent {
         // being built.
         unsafe impl<'a, 'b: 'a, T: DeviceValue> PushKernelArg<&'b $type> for LaunchArgs<'a> {
             fn arg(&mut self, values: &'b $type) -> &mut Self {
-                stream_of(values.span().backend()).logged_in(values.span().test()).or_raise();
+                stream_of(values.span().backend(), values.span().test());
                 self.arg(values.span().address_in_place())
             }
         }
@@ -103,16 +143,22 @@ unsafe impl<'a, 'b: 'a, T: DeviceValue> PushKernelArg<&'b mut Buffer<T>> for Lau
 /// A span over memory that cudarc owns, with a back end on the slice's own stream.
 fn borrow<T>(slice: &impl DevicePtr<T>) -> Result<Span> {
     let stream = slice.stream();
-    let Some(backend) = Cuda::sharing(stream)? else {
+    let address = slice.device_ptr(stream).0;
+    let backend: Arc<dyn Backend> = if cuda::stand_in() == Some(StandIn::AsTheSimulator) {
+        // This waits for the stream, and refuses a slice that is not all in a live allocation.
+        Tenant::on(stream.cu_stream().addr()).access(
+            Direction::Read,
+            address,
+            slice.num_bytes(),
+            |_| (),
+        )?;
+        Arc::new(Simulator::sharing(stream))
+    } else {
         let message =
             "this slice is in another CUDA context than the tests; make it with `gpu.stream()`";
-        return Err(Error::new(ErrorKind::Argument, message));
+        Arc::new(Cuda::sharing(stream)?.ok_or_else(|| Error::new(ErrorKind::Argument, message))?)
     };
-    Ok(Span::borrowed(
-        Arc::new(backend),
-        slice.device_ptr(stream).0,
-        slice.num_bytes(),
-    ))
+    Ok(Span::borrowed(backend, address, slice.num_bytes()))
 }
 
 macro_rules! checked {

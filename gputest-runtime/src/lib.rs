@@ -9,6 +9,7 @@
 //! | `backend` | what a device must do, and the simulator and CUDA doing it |
 //! | `compile` | NVRTC, nvcc, and the cache of their output |
 //! | `gpu` | [`Gpu`], with its buffers, modules and launches |
+//! | `host_code` | the simulator as the process's CUDA driver, and what becomes of its findings |
 //! | `check` | checks, their reports, and tables |
 //! | `interop` | buffers and checks for host code that is written against cudarc |
 //! | `harness` | what a generated test calls |
@@ -20,6 +21,7 @@ mod compile;
 mod data;
 mod gpu;
 mod harness;
+mod host_code;
 #[cfg(feature = "cudarc-019")]
 mod interop;
 
@@ -36,3 +38,4 @@ pub use self::data::{Bounds, Rng, every_bit_pattern, special_values};
 pub use self::gpu::buffer::{Buffer, DevicePtr, Null, View};
 pub use self::gpu::{Gpu, Module, launch_support};
 pub use self::harness::harness_support;
+pub use self::host_code::{simulation_support, take_findings};

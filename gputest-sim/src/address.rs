@@ -3,6 +3,11 @@
 //! The top 24 bits of a generic address are a [`Slot`]. Each allocation has a slot of its own and
 //! starts in the middle of it. Shared and local memory have one slot each, divided into a window
 //! for each variable. So an overrun lands in no other allocation or variable.
+//!
+//! Memory that is mapped from the host is the exception. The host has too few slots to give each
+//! allocation one, so they share [`MAPPED_ADDRESSES`], with a gap between each two.
+
+use std::ops::Range;
 
 use crate::syntax::{Declaration, Space, StorageClass};
 
@@ -14,6 +19,11 @@ const WINDOW_START: u64 = 1 << 18;
 const FUNCTION_STRIDE: u64 = 16;
 /// A global address within this many bytes of zero is taken for a null pointer plus an offset.
 const NULL_REACH: u64 = 1 << 36;
+
+/// Where memory that is mapped from the host must lie. Linux puts nothing there by itself.
+pub const MAPPED_ADDRESSES: Range<u64> = Slot(8).base()..Slot(Slot::FIRST_ALLOCATION).base();
+/// The least distance between two mapped allocations. Each counts the nearer half as its overrun.
+pub const MAPPED_GAP: u64 = 2 << 20;
 
 /// Shared addresses have 32 bits, and the first and last windows are the null pointer's.
 pub(crate) const SHARED_WINDOWS: usize = (1 << (u32::BITS - WINDOW_SHIFT)) - 2;
@@ -40,6 +50,16 @@ impl Slot {
     #[inline(always)]
     pub const fn of(address: u64) -> Self {
         Self(address >> SLOT_SHIFT)
+    }
+
+    /// Stands for the slot of the mapped allocation that starts at `address`. No address has it.
+    pub const fn of_mapped(address: u64) -> Self {
+        Self(address)
+    }
+
+    /// Whether it holds what the driver gives each launch.
+    pub fn is_per_launch(self) -> bool {
+        self == Self::PARAMS || self == Self::WORKSPACE
     }
 
     /// The slot of a device's `index`th allocation.

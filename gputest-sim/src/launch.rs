@@ -37,6 +37,15 @@ impl Region {
     }
 }
 
+/// Which allocations a launch may touch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// Its regions, and what is open to every launch, such as a module's variables.
+    Regions,
+    /// Also every buffer that is [lent](crate::Device::lend). Host code does not say which it passes.
+    Everything,
+}
+
 /// One run of a kernel.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {

@@ -5,6 +5,7 @@
 
 mod address;
 mod arch;
+mod byte_set;
 mod compute;
 mod decode;
 mod device;
@@ -32,11 +33,14 @@ mod simd;
 mod syntax;
 mod tensor;
 
+pub use address::{MAPPED_ADDRESSES, MAPPED_GAP};
 pub use arch::Arch;
+pub use byte_set::{ByteSet, Touched};
 pub use device::Device;
 pub use error::{Error, ErrorKind};
 pub use finding::{Finding, FindingKind};
-pub use launch::{Launch, LaunchLimits, ModuleId, Outcome, Region};
+pub use launch::{Launch, LaunchLimits, ModuleId, Outcome, Reach, Region};
+pub use memory::{Contents, MAPPED_PADDING};
 pub use memory_model::{Direction, Scope, Strength};
 pub use mode::Mode;
 pub use program::{Kernel, Param, Program, Variable};

@@ -24,6 +24,12 @@ pub const RESIDENT_BYTES: usize = 2 << 30;
 pub const RESIDENT_BLOCKS: usize = 4096;
 /// Threads in one block, as on the hardware.
 pub const BLOCK_THREADS: usize = 1024;
+/// Threads of a block in x, y and z, as on the hardware.
+pub const BLOCK_EXTENTS: [u32; 3] = [1024, 1024, 64];
+/// Blocks of a grid in x, y and z, as on the hardware.
+pub const GRID_EXTENTS: [u32; 3] = [(1 << 31) - 1, 65_535, 65_535];
+/// Bytes of shared memory in a block that has not opted into more, as on the hardware.
+pub const DEFAULT_SHARED_BYTES: usize = 48 << 10;
 /// Named barriers in one block, as on the hardware.
 pub const BARRIERS: usize = 16;
 /// Arrivals or bytes that an mbarrier can await, as on the hardware.

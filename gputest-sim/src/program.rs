@@ -80,6 +80,15 @@ impl fmt::Debug for Program {
 }
 
 impl Kernel {
+    /// Where each parameter starts.
+    pub fn param_offsets(&self) -> impl Iterator<Item = usize> {
+        self.params.iter().scan(0, |end: &mut usize, param| {
+            let start = end.next_multiple_of(param.align);
+            *end = start + param.size;
+            Some(start)
+        })
+    }
+
     fn new(function: &Function) -> Self {
         let param = |param: &Declaration| Param {
             size: param.size,
@@ -180,6 +189,12 @@ impl Program {
         let functions = self.module.functions.iter();
         let on_device = functions.filter(|function| !function.is_kernel);
         on_device.map(|function| function.name.as_str())
+    }
+
+    /// The PTX.
+    #[must_use]
+    pub fn text(&self) -> &str {
+        &self.module.text
     }
 
     /// The architecture that `.target` names.

@@ -34,6 +34,8 @@ macro_rules! no_cycle {
 no_cycle! {
     the_facade_has_no_cycle: ".",
     the_device_crate_has_no_cycle: "gputest-device",
+    the_driver_has_no_cycle: "gputest-driver",
+    the_link_crate_has_no_cycle: "gputest-link",
     the_loops_have_no_cycle: "gputest-loops",
     the_macros_have_no_cycle: "gputest-macros",
     the_probe_has_no_cycle: "gputest-probe",
@@ -55,7 +57,15 @@ fn every_crate_is_checked() {
 #[test]
 fn a_layer_of_the_runtime_imports_only_those_below_it() {
     let layers = [
-        "base", "data", "backend", "compile", "gpu", "check", "interop", "harness",
+        "base",
+        "data",
+        "backend",
+        "compile",
+        "gpu",
+        "host_code",
+        "check",
+        "interop",
+        "harness",
     ];
     let height = |name: &String| layers.iter().position(|layer| layer == name).expect(name);
     for (from, imported) in graph_of("gputest-runtime") {

@@ -19,6 +19,7 @@ mod rows;
 mod suite;
 mod value;
 
+pub use self::args::{LEAST_SM, number};
 use proc_macro2::TokenStream;
 use quote::quote;
 

@@ -28,6 +28,7 @@ const CLASSES: &[(&str, Severity)] = &[
     ("undeclared_alignment", Severity::Warns),
     ("divergent_barrier", Severity::Fails),
     ("missing_lane", Severity::Fails),
+    ("invalid_call", Severity::Fails),
     ("deadlock", Severity::EndsLaunch),
     ("step_budget", Severity::EndsLaunch),
     ("stack_overflow", Severity::EndsLaunch),

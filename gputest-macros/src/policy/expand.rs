@@ -24,7 +24,8 @@ impl ToTokens for PolicyArgs {
             let file = optional(allow.file.as_ref());
             let line = optional(allow.line);
             let kernel = optional(allow.kernel.as_ref());
-            quote!(#support::AllowRule { class: #class, file: #file, line: #line, kernel: #kernel })
+            let test = optional(allow.test.as_ref());
+            quote!(#support::AllowRule { class: #class, file: #file, line: #line, kernel: #kernel, test: #test })
         });
         let denies_warnings = self.denied.iter().any(|name| name == WARNINGS);
         let denied = self.denied.iter().filter(|name| *name != WARNINGS);
@@ -45,7 +46,7 @@ fn camel_case(name: &Ident) -> Ident {
     format_ident!("{variant}")
 }
 
-fn optional(value: Option<impl ToTokens>) -> TokenStream {
+pub fn optional(value: Option<impl ToTokens>) -> TokenStream {
     match value {
         Some(value) => quote!(::core::option::Option::Some(#value)),
         None => quote!(::core::option::Option::None),

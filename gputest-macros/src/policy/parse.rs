@@ -12,6 +12,8 @@ pub(super) const WARNINGS: &str = "warnings";
 /// Every `allow` and `deny` that one macro was given.
 #[derive(Default)]
 pub struct PolicyArgs {
+    /// Whether they hold for every test of a crate, so that an `allow` may name some.
+    is_for_a_crate: bool,
     pub(super) allowed: Vec<AllowArgs>,
     /// Each is a class that warns, or [`WARNINGS`].
     pub(super) denied: Vec<Ident>,
@@ -23,9 +25,17 @@ pub(super) struct AllowArgs {
     pub file: Option<String>,
     pub line: Option<u32>,
     pub kernel: Option<String>,
+    pub test: Option<String>,
 }
 
 impl PolicyArgs {
+    pub fn for_a_crate() -> Self {
+        Self {
+            is_for_a_crate: true,
+            ..Self::default()
+        }
+    }
+
     /// Reads the parentheses that follow `name`, which is the word `allow`.
     pub fn allow(&mut self, name: &Ident, input: ParseStream) -> Result<()> {
         let usage = || {
@@ -36,10 +46,11 @@ impl PolicyArgs {
         };
         let content = arguments(input).ok_or_else(usage)?;
         let mut allow = AllowArgs::new(content.parse().map_err(|_| usage())?)?;
+        self.refuse_checks(&allow.class)?;
         let mut has_reason = false;
         while next_argument(&content)? {
             if content.peek(syn::Ident) && content.peek2(Token![=]) {
-                allow.narrow(&content)?;
+                allow.narrow(&content, self.is_for_a_crate)?;
                 continue;
             }
             let why: LitStr = content.parse().map_err(|_| usage())?;
@@ -55,6 +66,14 @@ impl PolicyArgs {
         Ok(())
     }
 
+    fn refuse_checks(&self, class: &Ident) -> Result<()> {
+        if self.is_for_a_crate && class == WEAK_CHECK {
+            let message = "`weak_check` is about a check, and not about host code: give it to the `#[gpu_test]`";
+            return Err(Error::new(class.span(), message));
+        }
+        Ok(())
+    }
+
     /// Reads the parentheses that follow `name`, which is the word `deny`.
     pub fn deny(&mut self, name: &Ident, input: ParseStream) -> Result<()> {
         const USAGE: &str =
@@ -66,6 +85,7 @@ impl PolicyArgs {
             let class = content
                 .parse()
                 .map_err(|error| Error::new(error.span(), USAGE))?;
+            self.refuse_checks(&class)?;
             self.denied.push(deniable(class)?);
             if !next_argument(&content)? {
                 return Ok(());
@@ -83,6 +103,7 @@ impl AllowArgs {
                     file: None,
                     line: None,
                     kernel: None,
+                    test: None,
                 });
             }
             Some(Severity::EndsLaunch) => {
@@ -101,8 +122,8 @@ impl AllowArgs {
         Err(Error::new(class.span(), message))
     }
 
-    /// Reads `at = ".."` or `kernel = ".."`.
-    fn narrow(&mut self, input: ParseStream) -> Result<()> {
+    /// Reads `at = ".."`, `kernel = ".."` or `test = ".."`.
+    fn narrow(&mut self, input: ParseStream, takes_test: bool) -> Result<()> {
         let key: Ident = input.parse()?;
         input.parse::<Token![=]>()?;
         let refuse = |message: String| Err(Error::new(key.span(), message));
@@ -110,10 +131,16 @@ impl AllowArgs {
             let (file, line) = place(&text(&key, "softmax.cuh:179", input)?)?;
             self.line = line;
             self.file.replace(file)
+        } else if key == "test" && takes_test {
+            self.test
+                .replace(text(&key, "tests::matmul*", input)?.value())
         } else if key != "kernel" {
-            return refuse(format!(
-                "`allow` has no `{key}`: it takes `at` and `kernel`"
-            ));
+            let keys = if takes_test {
+                "`at`, `kernel` and `test`"
+            } else {
+                "`at` and `kernel`"
+            };
+            return refuse(format!("`allow` has no `{key}`: it takes {keys}"));
         } else if self.class == WEAK_CHECK {
             return refuse("a check belongs to no kernel: name its line with `at`".to_owned());
         } else {

@@ -8,6 +8,7 @@ use gputest_sim::{Arch, Finding, Kernel, Program, Region};
 
 use super::builtin::{Builtin, Fill, RawJob, RawTally};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::policy::FindingFacts;
 use crate::base::test_state::TestOptions;
 
 /// A device with one stream of work. An address and a length must lie within one live allocation or
@@ -71,10 +72,16 @@ pub(crate) trait Backend: Send + Sync {
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 
-    /// The stream that host code may share, on a device that cudarc can reach.
+    /// Whether its addresses mean the same to every back end of which this is true.
+    fn shares_addresses(&self) -> bool {
+        false
+    }
+
+    /// The stream that host code may share. On a simulator, the simulator must be cudarc's driver.
     #[cfg(feature = "cudarc-019")]
-    fn cudarc_stream(&self) -> Option<&Arc<cudarc::driver::CudaStream>> {
-        None
+    fn cudarc_stream(&self) -> Result<&Arc<cudarc::driver::CudaStream>> {
+        let message = format!("cudarc cannot reach the {}", self.info());
+        Err(Error::new(ErrorKind::Device, message))
     }
 }
 
@@ -115,7 +122,7 @@ pub(crate) struct CheckedLaunch<'a> {
     pub block: [u32; 3],
     pub shared_bytes: usize,
     pub cooperative: bool,
-    /// The arguments, laid out as [`param_offsets`] says.
+    /// The arguments, laid out as [`Kernel::param_offsets`] says.
     pub params: &'a [u8],
     pub regions: &'a [Region],
     pub seed: u64,
@@ -128,15 +135,6 @@ impl CheckedLaunch<'_> {
     /// Whether the test allows a finding of this launch. The `allow` then counts as matched.
     pub(crate) fn is_allowed(&self, finding: &Finding) -> bool {
         let policy = &self.options.policy;
-        policy.allows_finding(finding, self.kernel_names)
+        policy.allows_finding(&FindingFacts::of(finding, self.kernel_names))
     }
-}
-
-/// Where each of a kernel's parameters starts.
-pub(crate) fn param_offsets(kernel: &Kernel) -> impl Iterator<Item = usize> {
-    kernel.params.iter().scan(0, |end: &mut usize, param| {
-        let start = end.next_multiple_of(param.align);
-        *end = start + param.size;
-        Some(start)
-    })
 }

@@ -1,15 +1,22 @@
 //! The simulator as a back end.
+//!
+//! Each has a device of its own, so that tests run side by side and their addresses repeat. One that
+//! gives a stream to host code moves to the driver's device, which the whole process shares.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
+#[cfg(feature = "cudarc-019")]
+use cudarc::driver::CudaStream;
+use gputest_driver::{Status, Tenant};
 use gputest_loops::bytes;
-use gputest_sim::{Arch, Device, Finding, LaunchLimits, ModuleId, Program};
+use gputest_sim::{Arch, Device, Direction, Finding, LaunchLimits, ModuleId, Program};
 
 use super::builtin::Fill;
 use super::interface::{Backend, CheckedLaunch, DeviceInfo};
 use crate::base::advice;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::host_findings;
 use crate::base::serial::SerialNumbers;
 use crate::base::sync::lock;
 use crate::base::test_state::TestState;
@@ -20,12 +27,52 @@ const LOW_SLOTS: u64 = 128;
 
 pub(crate) struct Simulator {
     info: DeviceInfo,
-    device: Mutex<Device>,
-    modules: Mutex<Vec<(ModuleId, Arc<Program>)>>,
+    state: Mutex<State>,
+    #[cfg(feature = "cudarc-019")]
+    stream: std::sync::OnceLock<Arc<CudaStream>>,
+}
+
+struct State {
+    /// It is empty once there is a tenant.
+    device: Device,
+    tenant: Option<Tenant>,
+    modules: Vec<(ModuleId, Arc<Program>)>,
+}
+
+impl State {
+    /// Uses the device in a way that no stream of the host code can race with.
+    fn with_device<R>(&mut self, use_it: impl FnOnce(&mut Device) -> R) -> R {
+        match self.tenant {
+            Some(tenant) => tenant.with_device(use_it),
+            None => use_it(&mut self.device),
+        }
+    }
+}
+
+/// The driver has refused one of gputest's own operations, usually for a race with host code.
+impl From<Status> for Error {
+    fn from(status: Status) -> Self {
+        let finding = host_findings::take_latest(&TestState::current().name);
+        finding.unwrap_or_else(|| {
+            Self::new(ErrorKind::Device, format!("the driver refuses: {status}"))
+        })
+    }
 }
 
 impl Simulator {
     pub fn new(arch: Arch) -> Self {
+        Self::with(Device::new(arch).starting_at(first_slot()), None)
+    }
+
+    /// A back end on a stream of the host code's, where the simulator is the driver.
+    #[cfg(feature = "cudarc-019")]
+    pub fn sharing(stream: &CudaStream) -> Self {
+        let device = Device::new(crate::base::env::DEFAULT_ARCH);
+        Self::with(device, Some(Tenant::on(stream.cu_stream().addr())))
+    }
+
+    fn with(device: Device, tenant: Option<Tenant>) -> Self {
+        let arch = device.arch();
         let info = DeviceInfo {
             name: "simulator".to_owned(),
             arch,
@@ -36,17 +83,41 @@ impl Simulator {
         };
         Self {
             info,
-            device: Mutex::new(Device::new(arch).starting_at(first_slot())),
-            modules: Mutex::default(),
+            state: Mutex::new(State {
+                device,
+                tenant,
+                modules: Vec::new(),
+            }),
+            #[cfg(feature = "cudarc-019")]
+            stream: std::sync::OnceLock::new(),
         }
     }
 
-    fn device(&self) -> MutexGuard<'_, Device> {
-        lock(&self.device)
+    /// Reads or writes some bytes, in the order of the stream if there is one.
+    fn access(
+        &self,
+        direction: Direction,
+        address: u64,
+        len: usize,
+        use_them: impl FnOnce(&mut Device),
+    ) -> Result<()> {
+        let mut state = lock(&self.state);
+        match state.tenant {
+            Some(tenant) => tenant.access(direction, address, len, use_them)?,
+            None => use_them(&mut state.device),
+        }
+        Ok(())
     }
+}
 
-    fn module(&self, index: usize) -> (ModuleId, Arc<Program>) {
-        lock(&self.modules)[index].clone()
+impl Drop for Simulator {
+    fn drop(&mut self) {
+        let state = lock(&self.state);
+        if let Some(tenant) = state.tenant {
+            for &(module, _) in &state.modules {
+                tenant.with_device(|device| device.unload(module));
+            }
+        }
     }
 }
 
@@ -83,74 +154,90 @@ impl Backend for Simulator {
     }
 
     fn allocate(&self, len: usize) -> Result<u64> {
-        self.device().allocate(len).map_err(|_| {
+        let mut state = lock(&self.state);
+        let allocated = match state.tenant {
+            Some(tenant) => tenant.allocate(len),
+            None => state.device.allocate(len),
+        };
+        allocated.map_err(|_| {
             self.info
                 .out_of_memory(len, gputest_sim::limits::MEMORY_BYTES)
         })
     }
 
     fn free(&self, address: u64) {
-        self.device().free(address);
+        let mut state = lock(&self.state);
+        match state.tenant {
+            Some(tenant) => tenant.free(address),
+            None => state.device.free(address),
+        }
     }
 
     fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
-        self.device().write(address, bytes);
-        Ok(())
+        self.access(Direction::Write, address, bytes.len(), |device| {
+            device.write(address, bytes)
+        })
     }
 
     fn read(&self, address: u64, into: &mut [u8]) -> Result<()> {
-        into.copy_from_slice(self.device().bytes(address, into.len()));
-        Ok(())
+        let len = into.len();
+        self.access(Direction::Read, address, len, |device| {
+            into.copy_from_slice(device.bytes(address, len))
+        })
     }
 
     fn fill(&self, address: u64, len: usize, contents: &Fill) -> Result<()> {
         let _timer = advice::time_loops();
-        let mut device = self.device();
-        let bytes = device.bytes_mut(address, len);
-        match contents {
-            Fill::Zeros => bytes::zero(bytes),
-            Fill::Poison(poison) => poison.write(0, bytes),
-            Fill::Uniform(draw) => draw.write(bytes),
-        }
-        Ok(())
+        self.access(Direction::Write, address, len, |device| {
+            let bytes = device.bytes_mut(address, len);
+            match contents {
+                Fill::Zeros => bytes::zero(bytes),
+                Fill::Poison(poison) => poison.write(0, bytes),
+                Fill::Uniform(draw) => draw.write(bytes),
+            }
+        })
+    }
+
+    fn wait(&self) -> Result<()> {
+        let tenant = lock(&self.state).tenant;
+        Ok(tenant.map_or(Ok(()), Tenant::wait)?)
     }
 
     fn explain(&self, address: u64, len: usize) -> Option<Finding> {
-        let device = self.device();
-        (address..address + len as u64).find_map(|byte| device.explain(byte))
+        let mut bytes = address..address + len as u64;
+        lock(&self.state).with_device(|device| bytes.find_map(|byte| device.explain(byte)))
     }
 
     fn forget(&self, address: u64, len: usize) {
-        self.device().forget(address, len);
+        lock(&self.state).with_device(|device| device.forget(address, len));
     }
 
     fn undefined(&self, address: u64, len: usize) -> Vec<Range<usize>> {
-        self.device().undefined(address, len)
+        lock(&self.state).with_device(|device| device.undefined(address, len))
     }
 
     fn load(&self, _ptx: &str, program: &Arc<Program>) -> Result<usize> {
-        let id = self.device().load(program.clone())?;
-        let mut modules = lock(&self.modules);
-        modules.push((id, program.clone()));
-        Ok(modules.len() - 1)
+        let mut state = lock(&self.state);
+        let id = state.with_device(|device| device.load(program.clone()))?;
+        state.modules.push((id, program.clone()));
+        Ok(state.modules.len() - 1)
     }
 
     fn variable(&self, module: usize, name: &str) -> Option<(u64, usize)> {
-        let id = self.module(module).0;
-        self.device().variable(id, name)
+        let mut state = lock(&self.state);
+        let id = state.modules[module].0;
+        state.with_device(|device| device.variable(id, name))
     }
 
     fn static_shared_bytes(&self, module: usize, kernel: &str) -> Result<usize> {
-        Ok(self.module(module).1.shared_bytes(kernel)?)
+        Ok(lock(&self.state).modules[module].1.shared_bytes(kernel)?)
     }
 
     fn launch(&self, launch: &CheckedLaunch) -> Result<Vec<Finding>> {
         let _timer = advice::time_simulator();
-        let module = self.module(launch.module).0;
-        let options = &launch.options;
-        let defaults = LaunchLimits::default();
-        let outcome = self.device().launch(&gputest_sim::Launch {
-            module,
+        let mut state = lock(&self.state);
+        let launch = gputest_sim::Launch {
+            module: state.modules[launch.module].0,
             kernel: &launch.kernel.name,
             grid: launch.grid,
             block: launch.block,
@@ -159,16 +246,39 @@ impl Backend for Simulator {
             regions: launch.regions,
             cooperative: launch.cooperative,
             seed: launch.seed,
-            limits: LaunchLimits {
-                max_steps: options.max_steps.unwrap_or(defaults.max_steps),
-                time: options.timeout,
-                heap_bytes: options.heap_bytes.unwrap_or(defaults.heap_bytes),
-                stack_bytes: options.stack_bytes.unwrap_or(defaults.stack_bytes),
-            },
+            limits: launch.options.limits(LaunchLimits::default()),
             is_allowed: &|finding| launch.is_allowed(finding),
-        })?;
+        };
+        let outcome = match state.tenant {
+            Some(tenant) => tenant.launch(&launch)?,
+            None => state.device.launch(&launch),
+        }?;
         print!("{}", outcome.printed);
 
         Ok(outcome.findings)
+    }
+
+    fn shares_addresses(&self) -> bool {
+        lock(&self.state).tenant.is_some()
+    }
+
+    #[cfg(feature = "cudarc-019")]
+    fn cudarc_stream(&self) -> Result<&Arc<CudaStream>> {
+        /// How long to wait for another test to free an address that this one has too.
+        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+        let mut state = lock(&self.state);
+        if let Some(stream) = self.stream.get() {
+            return Ok(stream);
+        }
+        let stream = super::cuda::stream_for_a_test(0)?;
+        let Some(moved) = Tenant::move_in(&mut state.device, PATIENCE) else {
+            let message = "Another test holds a buffer at the address of one that this test made before it asked for its stream";
+            return Err(Error::new(ErrorKind::Device, message));
+        };
+        for ((module, _), moved) in state.modules.iter_mut().zip(moved) {
+            *module = moved;
+        }
+        state.tenant = Some(Tenant::on(stream.cu_stream().addr()));
+        Ok(self.stream.get_or_init(|| stream))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::env::var_os;
 use std::ffi::OsString;
+use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -40,6 +41,29 @@ pub(crate) enum DeviceChoice {
     Auto,
     Gpu(Option<usize>),
     Sim(Arch),
+}
+
+/// The value that gives this choice.
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Auto => f.write_str("auto"),
+            Self::Gpu(None) => f.write_str("gpu"),
+            Self::Gpu(Some(ordinal)) => write!(f, "gpu:{ordinal}"),
+            Self::Sim(DEFAULT_ARCH) => f.write_str("sim"),
+            Self::Sim(arch) => write!(f, "sim:{}", arch.version()),
+        }
+    }
+}
+
+impl DeviceChoice {
+    /// The architecture of a simulator, for a test that needs no other.
+    pub fn simulated_arch(self) -> Arch {
+        match self {
+            Self::Sim(arch) => arch,
+            _ => DEFAULT_ARCH,
+        }
+    }
 }
 
 /// The `GPUTEST_` variables, checked.
@@ -233,9 +257,56 @@ pub(crate) fn is_rerun() -> bool {
     non_empty(RERUN).is_some_and(|name| std::env::args_os().any(|arg| arg == name))
 }
 
+/// The name of the one test that this process runs, if its arguments select no other. nextest's do
+/// that.
+pub(crate) fn only_test() -> Option<String> {
+    only_test_in(
+        std::env::args_os()
+            .skip(1)
+            .map(|arg| arg.to_string_lossy().into_owned()),
+    )
+}
+
+fn only_test_in(args: impl Iterator<Item = String>) -> Option<String> {
+    let (flags, mut filters): (Vec<String>, Vec<String>) =
+        args.partition(|arg| arg.starts_with('-'));
+    let has = |wanted| flags.iter().any(|flag| flag == wanted);
+    filters
+        .pop()
+        .filter(|_| filters.is_empty() && has("--exact") && !has("--skip"))
+}
+
+/// Names a toolkit in `CUDA_PATH`, unless that is set. Some host code looks nowhere else for headers.
+///
+/// # Safety
+///
+/// The process must have only one thread.
+pub(crate) unsafe fn suggest_cuda_path(home: impl FnOnce() -> Option<PathBuf>) {
+    const NAME: &str = "CUDA_PATH";
+    if non_empty(NAME).is_none()
+        && let Some(home) = home()
+    {
+        // SAFETY: the caller vouches that nothing else reads the environment meanwhile.
+        unsafe { std::env::set_var(NAME, home) };
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_process_has_an_only_test_if_one_name_is_given_exactly() {
+        let only_test = |args: &str| only_test_in(args.split_whitespace().map(str::to_owned));
+        assert_eq!(
+            only_test("--exact a::b --nocapture").as_deref(),
+            Some("a::b")
+        );
+        assert_eq!(
+            ["a::b", "--exact a::b a::c", "--exact --skip a::b"].map(only_test),
+            [None, None, None]
+        );
+    }
 
     #[test]
     fn devices_parse_as_documented() {

@@ -5,6 +5,7 @@ pub(crate) mod downloads;
 pub(crate) mod env;
 pub(crate) mod error;
 pub(crate) mod error_log;
+pub(crate) mod host_findings;
 mod panic_witness;
 pub(crate) mod policy;
 pub(crate) mod progress;

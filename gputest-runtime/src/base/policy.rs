@@ -28,6 +28,8 @@ pub struct AllowRule {
     pub line: Option<u32>,
     /// A name in which `*` stands for any text.
     pub kernel: Option<&'static str>,
+    /// The same for the name of a test. Only `simulate_cuda!` gives one.
+    pub test: Option<&'static str>,
 }
 
 /// Every `allow` and `deny` of a test, as declared.
@@ -37,6 +39,28 @@ pub struct PolicyRules {
     pub allowed: &'static [AllowRule],
     pub denied: &'static [PolicyClass],
     pub denies_warnings: bool,
+}
+
+/// What an `allow` can know of a finding.
+pub(crate) struct FindingFacts<'a> {
+    pub kind: FindingKind,
+    /// The file and the line of each frame, in a kernel or in host code.
+    pub lines: Vec<(&'a str, u32)>,
+    pub kernel_names: &'a [String],
+    pub test: &'a str,
+}
+
+impl<'a> FindingFacts<'a> {
+    /// For a finding in a kernel that goes by any of `kernel_names`.
+    pub fn of(finding: &'a Finding, kernel_names: &'a [String]) -> Self {
+        let frames = finding.sites.iter().flat_map(|site| &site.frames);
+        Self {
+            kind: finding.kind(),
+            lines: frames.map(|frame| (&*frame.file, frame.line)).collect(),
+            kernel_names,
+            test: "",
+        }
+    }
 }
 
 /// A test's rules, with a record of which have been needed.
@@ -58,15 +82,20 @@ impl Policy {
         }
     }
 
-    /// Whether an `allow` covers a finding in a kernel that goes by any of `kernel_names`.
-    pub fn allows_finding(&self, finding: &Finding, kernel_names: &[String]) -> bool {
-        let frames = || finding.sites.iter().flat_map(|site| &site.frames);
+    /// Whether an `allow` covers a finding.
+    pub fn allows_finding(&self, finding: &FindingFacts) -> bool {
         let covers = |rule: &AllowRule| {
-            rule.covers_kernel(kernel_names)
+            rule.covers_kernel(finding.kernel_names)
+                && rule
+                    .test
+                    .is_none_or(|pattern| matches_pattern(pattern, finding.test))
                 && (rule.file.is_none()
-                    || frames().any(|frame| rule.covers_line(&frame.file, frame.line)))
+                    || finding
+                        .lines
+                        .iter()
+                        .any(|&(file, line)| rule.covers_line(file, line)))
         };
-        !finding.kind().is_fatal() && self.allows(PolicyClass::Finding(finding.kind()), &covers)
+        !finding.kind.is_fatal() && self.allows(PolicyClass::Finding(finding.kind), &covers)
     }
 
     /// Whether an `allow` covers a weak check at this place.
@@ -223,6 +252,7 @@ mod tests {
                 file: Some(file),
                 line: None,
                 kernel: None,
+                test: None,
             };
             rule.covers_line("/src/kernels/../include/max.cuh", 3)
         };

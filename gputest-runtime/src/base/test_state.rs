@@ -6,8 +6,11 @@
 
 use std::cell::RefCell;
 use std::panic::Location;
-use std::sync::{Arc, Mutex};
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
+
+use gputest_sim::LaunchLimits;
 
 use crate::base::downloads::DownloadLog;
 use crate::base::error::{Error, Result};
@@ -30,6 +33,16 @@ pub(crate) struct TestOptions {
 }
 
 impl TestOptions {
+    /// What a simulated launch may use, where `usual` holds for all that the test leaves open.
+    pub fn limits(&self, usual: LaunchLimits) -> LaunchLimits {
+        LaunchLimits {
+            max_steps: self.max_steps.unwrap_or(usual.max_steps),
+            time: self.timeout,
+            heap_bytes: self.heap_bytes.unwrap_or(usual.heap_bytes),
+            stack_bytes: self.stack_bytes.unwrap_or(usual.stack_bytes),
+        }
+    }
+
     /// Whether the test sets a limit that belongs to a whole CUDA context.
     pub fn sets_context_limits(&self) -> bool {
         self.heap_bytes.is_some() || self.stack_bytes.is_some()
@@ -54,6 +67,9 @@ pub(crate) struct TestState {
     pub downloads: DownloadLog,
     /// A plain `#[test]` has none.
     pub body: Option<SourceLines>,
+    /// It is set if the test cannot have a simulated stream in this process. It says why, as the
+    /// start of a sentence.
+    pub needs_own_process: OnceLock<String>,
 }
 
 thread_local! {
@@ -81,6 +97,7 @@ impl TestState {
             errors: ErrorLog::new(),
             downloads: DownloadLog::default(),
             body,
+            needs_own_process: OnceLock::new(),
         })
     }
 
@@ -100,7 +117,14 @@ impl TestState {
     /// The test that this thread runs. The runner names a plain test's thread after it.
     pub fn current() -> Arc<Self> {
         let plain = || Self::plain(std::thread::current().name().unwrap_or_default());
-        OF_THREAD.with_borrow_mut(|test| test.get_or_insert_with(plain).clone())
+        // Host code may call the driver while its thread's locals are being destroyed.
+        let known = OF_THREAD.try_with(|test| test.borrow_mut().get_or_insert_with(plain).clone());
+        known.unwrap_or_else(|_| plain())
+    }
+
+    /// The declared tests that have started and not ended.
+    pub fn running() -> Vec<Arc<Self>> {
+        lock(&RUNNING).clone()
     }
 
     /// The test that is making the call which is written at `place`, on whichever thread.
@@ -109,11 +133,8 @@ impl TestState {
         if current.body.is_some() {
             return current;
         }
-        let holds_place = |body: SourceLines| {
-            body.file == place.file() && (body.first..=body.last).contains(&place.line())
-        };
-        let mut cases = lock(&RUNNING).clone();
-        cases.retain(|case| case.body.is_some_and(holds_place));
+        let mut cases = Self::running();
+        cases.retain(|case| case.holds(place.file(), place.line()));
         match &cases[..] {
             [] => current,
             [case] => case.clone(),
@@ -125,6 +146,13 @@ impl TestState {
                 Self::new("", case.options.clone(), case.body)
             }
         }
+    }
+
+    /// Whether a line is in the test's body. `file` may lack the first folders of its path.
+    pub fn holds(&self, file: &str, line: u32) -> bool {
+        self.body.is_some_and(|body| {
+            Path::new(body.file).ends_with(file) && (body.first..=body.last).contains(&line)
+        })
     }
 
     /// The test that is making a call on something that this test made.

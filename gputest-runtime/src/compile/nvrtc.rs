@@ -36,7 +36,8 @@ struct Api {
     describe: unsafe extern "C" fn(c_int) -> Text,
     log: (GetSize, GetText),
     ptx: (GetSize, GetText),
-    _libraries: (Option<Library>, Library),
+    library: Library,
+    _builtins: Option<Library>,
 }
 
 fn api() -> Result<&'static Api> {
@@ -55,6 +56,11 @@ fn api() -> Result<&'static Api> {
         })
     });
     API.as_ref().map_err(Error::clone)
+}
+
+/// The library itself, which stays open.
+pub(super) fn library() -> Result<&'static Library> {
+    Ok(&api()?.library)
 }
 
 fn open(toolkit: &toolkit::Toolkit) -> Result<Api, libloading::Error> {
@@ -97,7 +103,8 @@ fn open(toolkit: &toolkit::Toolkit) -> Result<Api, libloading::Error> {
                 *library.get("nvrtcGetPTXSize")?,
                 *library.get("nvrtcGetPTX")?,
             ),
-            _libraries: (builtins, library),
+            library,
+            _builtins: builtins,
         })
     }
 }

@@ -28,6 +28,16 @@ pub(super) fn name_inline(root: &Path, text: &[u8]) -> PathBuf {
     path
 }
 
+/// Keeps the text that host code has compiled under a name. If the name has had another text, a line
+/// could be from either, and neither is kept.
+pub(super) fn remember(path: PathBuf, text: &[u8]) {
+    let mut texts = lock(&INLINE);
+    let known = texts.entry(path).or_insert_with(|| text.into());
+    if **known != *text {
+        *known = Arc::default();
+    }
+}
+
 /// The text that was compiled under `path`.
 pub(crate) fn source_text(path: &Path) -> Option<Arc<[u8]>> {
     let inline = lock(&INLINE).get(path).cloned();

@@ -62,6 +62,13 @@ pub(crate) fn nvrtc() -> Result<&'static Toolkit> {
     TOOLKIT.as_ref().map_err(Error::clone)
 }
 
+/// The folder that holds NVRTC's `include`, if there is one.
+pub(crate) fn toolkit_home() -> Option<PathBuf> {
+    let mut folders = nvrtc().ok()?.include_dirs.iter();
+    let headers = folders.find(|folder| folder.join(LANDMARKS[0]).is_file())?;
+    headers.parent().map(PathBuf::from)
+}
+
 /// The nvcc that this process uses.
 pub(crate) fn nvcc() -> Result<&'static Path> {
     static NVCC: LazyLock<Result<PathBuf>> = LazyLock::new(|| {

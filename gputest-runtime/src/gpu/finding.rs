@@ -11,6 +11,7 @@ use crate::base::sync::lock;
 use crate::base::test_state::TestState;
 use crate::base::warning::{DENIED, warn_once};
 use crate::gpu::finding_text::render_in;
+use crate::gpu::module::shorten_symbols;
 use crate::gpu::repeat;
 use crate::gpu::state::GpuState;
 
@@ -19,40 +20,15 @@ const SHOWN: usize = 5;
 
 /// Prints a launch's warnings, and fails with its faults and the warnings that the test denies.
 /// `findings` are in the order in which they happened, and the test allows none of them.
-pub(crate) fn judge(findings: &[Finding], kernel: &str, ptx: &str, gpu: &GpuState) -> Result<()> {
+pub(super) fn judge(findings: &[Finding], kernel: &str, ptx: &str, gpu: &GpuState) -> Result<()> {
     let test = gpu.test.caller();
-    let (warnings, mut faults): (Vec<_>, Vec<_>) = findings
-        .iter()
-        .partition(|finding| finding.kind().is_warning());
-    put_causes_first(&mut faults);
-    let policy = &test.options.policy;
-    let (denied, warnings): (Vec<_>, Vec<_>) = warnings
-        .into_iter()
-        .partition(|warning| policy.denies(PolicyClass::Finding(warning.kind())));
-    faults.extend(denied);
-    for warning in warnings.iter().take(SHOWN) {
-        warn(warning, render_in(warning, kernel, ptx), &test, gpu);
-    }
-    let Some(first) = faults.first() else {
+    let findings = LaunchFindings::sort(findings.iter().collect(), &|class| {
+        test.options.policy.denies(class)
+    });
+    lock(&gpu.warnings).extend(findings.warn(kernel, ptx, &test));
+    let Some((kind, mut text)) = findings.failure(kernel, ptx) else {
         return Ok(());
     };
-    let mut text: String = faults
-        .iter()
-        .take(SHOWN)
-        .map(|fault| render_in(fault, kernel, ptx) + "\n")
-        .collect();
-    if faults.len() > SHOWN {
-        let _ = writeln!(text, "and {} more\n", faults.len() - SHOWN);
-    }
-    if faults
-        .iter()
-        .any(|fault| fault.kind() == FindingKind::StepBudget)
-    {
-        text += "If the kernel is only slow, raise the test's `max_steps`.\n";
-    }
-    if first.kind().is_warning() {
-        let _ = writeln!(text, "{DENIED}");
-    }
     let device = gpu.backend.info();
     if device.is_simulator {
         let _ = write!(
@@ -71,7 +47,79 @@ pub(crate) fn judge(findings: &[Finding], kernel: &str, ptx: &str, gpu: &GpuStat
             "This was on the {device}. The simulator names the line: {command}"
         );
     }
-    Err(Error::new(ErrorKind::Fault(first.kind()), text))
+    Err(Error::new(ErrorKind::Fault(kind), text))
+}
+
+/// Says of an error that it has kept a kernel from starting, or from ending.
+pub(crate) fn launch_error(kernel: &str, error: &Error) -> Error {
+    let what = if error.kind() == ErrorKind::Timeout {
+        "did not end"
+    } else {
+        "cannot be launched"
+    };
+    Error::new(
+        error.kind(),
+        format!("kernel `{kernel}` {what}: {}", shorten_symbols(error)),
+    )
+}
+
+/// The findings of one launch that its test does not allow.
+pub(crate) struct LaunchFindings<'a> {
+    /// The likeliest cause comes first, and the warnings that the test denies last.
+    faults: Vec<&'a Finding>,
+    warnings: Vec<&'a Finding>,
+}
+
+impl<'a> LaunchFindings<'a> {
+    pub fn sort(findings: Vec<&'a Finding>, is_denied: &dyn Fn(PolicyClass) -> bool) -> Self {
+        let (warnings, mut faults): (Vec<_>, Vec<_>) = findings
+            .into_iter()
+            .partition(|finding| finding.kind().is_warning());
+        put_causes_first(&mut faults);
+        let (denied, warnings): (Vec<_>, Vec<_>) = warnings
+            .into_iter()
+            .partition(|warning| is_denied(PolicyClass::Finding(warning.kind())));
+        faults.extend(denied);
+        Self { faults, warnings }
+    }
+
+    /// Prints the first few warnings, and gives them.
+    pub fn warn(&self, kernel: &str, ptx: &str, test: &TestState) -> Vec<Error> {
+        let warn = |warning: &&Finding| {
+            let text = render_in(warning, kernel, ptx);
+            let frames: Vec<_> = warning.sites.iter().map(|site| &site.frames).collect();
+            warn_once(
+                format!("{:?} {frames:?}", warning.kind()),
+                &test.name,
+                &text,
+            );
+            Error::new(ErrorKind::Fault(warning.kind()), text)
+        };
+        self.warnings.iter().take(SHOWN).map(warn).collect()
+    }
+
+    /// The kind of the first fault and the report of them all, if the launch fails.
+    pub fn failure(&self, kernel: &str, ptx: &str) -> Option<(FindingKind, String)> {
+        let first = self.faults.first()?.kind();
+        let shown = self.faults.iter().take(SHOWN);
+        let mut text: String = shown
+            .map(|fault| render_in(fault, kernel, ptx) + "\n")
+            .collect();
+        if self.faults.len() > SHOWN {
+            let _ = writeln!(text, "and {} more\n", self.faults.len() - SHOWN);
+        }
+        if self
+            .faults
+            .iter()
+            .any(|fault| fault.kind() == FindingKind::StepBudget)
+        {
+            text += "If the kernel is only slow, raise the test's `max_steps`.\n";
+        }
+        if first.is_warning() {
+            let _ = writeln!(text, "{DENIED}");
+        }
+        Some((first, text))
+    }
 }
 
 /// Moves overruns ahead of the races. A loop or an index that runs too far usually crosses other
@@ -94,11 +142,4 @@ fn put_causes_first(faults: &mut [&Finding]) {
     if let Some(start) = faults[..end].iter().position(is_race) {
         faults[start..end].sort_by_key(|finding| finding.kind() != FindingKind::OutOfBounds);
     }
-}
-
-fn warn(warning: &Finding, text: String, test: &TestState, gpu: &GpuState) {
-    let frames: Vec<_> = warning.sites.iter().map(|site| &site.frames).collect();
-    let place = format!("{:?} {frames:?}", warning.kind());
-    warn_once(place, &test.name, &text);
-    lock(&gpu.warnings).push(Error::new(ErrorKind::Fault(warning.kind()), text));
 }

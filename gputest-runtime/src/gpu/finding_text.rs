@@ -63,25 +63,7 @@ fn write_site(text: &mut String, site: &Site, ptx: &str) {
         frames.extend(site.frames.last());
     }
     for (depth, frame) in frames.iter().take(FRAMES).enumerate() {
-        let path = Path::new(&*frame.file);
-        let shown = path
-            .strip_prefix(env::package_root())
-            .unwrap_or(path)
-            .components()
-            .collect::<std::path::PathBuf>();
-        let source = compile::source_text(&env::package_root().join(path));
-        let place = format!(
-            "{} {}:{}",
-            if depth == 0 { "at" } else { "from" },
-            shown.display(),
-            frame.line
-        );
-        write_line(
-            text,
-            &place,
-            &String::from_utf8_lossy(source.as_deref().unwrap_or_default()),
-            frame.line,
-        );
+        write_frame(text, depth, &frame.file, frame.line);
     }
     if frames.is_empty() {
         write_line(
@@ -91,6 +73,28 @@ fn write_site(text: &mut String, site: &Site, ptx: &str) {
             site.ptx_line,
         );
     }
+}
+
+/// One line of a file, which is the `depth`th from the innermost of its site.
+pub(crate) fn write_frame(text: &mut String, depth: usize, file: &str, line: u32) {
+    let path = Path::new(file);
+    let shown = path
+        .strip_prefix(env::package_root())
+        .unwrap_or(path)
+        .components()
+        .collect::<std::path::PathBuf>();
+    let source = compile::source_text(&env::package_root().join(path));
+    let place = format!(
+        "{} {}:{line}",
+        if depth == 0 { "at" } else { "from" },
+        shown.display()
+    );
+    write_line(
+        text,
+        &place,
+        &String::from_utf8_lossy(source.as_deref().unwrap_or_default()),
+        line,
+    );
 }
 
 fn write_line(text: &mut String, place: &str, source: &str, line: u32) {

@@ -2,14 +2,14 @@
 
 pub(crate) mod buffer;
 mod features;
-mod finding;
+pub(crate) mod finding;
 pub(crate) mod finding_text;
 mod handle;
 mod launch;
-mod module;
+pub(crate) mod module;
 pub(crate) mod repeat;
 pub(crate) mod selection;
-mod state;
+pub(crate) mod state;
 
 pub use self::handle::Gpu;
 pub use self::launch::launch_support;

@@ -32,13 +32,6 @@ pub(crate) fn repeat_command_on(test: &TestState, device: DeviceChoice) -> Strin
         test: Some(test.name.clone()).filter(|name| !["", "main"].contains(&name.as_str())),
         is_ignored: std::env::args_os().any(|arg| arg == "--ignored" || arg == "--include-ignored"),
     };
-    let device = match device {
-        DeviceChoice::Auto => "auto".to_owned(),
-        DeviceChoice::Gpu(None) => "gpu".to_owned(),
-        DeviceChoice::Gpu(Some(ordinal)) => format!("gpu:{ordinal}"),
-        DeviceChoice::Sim(DEFAULT_ARCH) => "sim".to_owned(),
-        DeviceChoice::Sim(arch) => format!("sim:{}", arch.version()),
-    };
     let debug = if settings.debug {
         " GPUTEST_DEBUG=1"
     } else {

@@ -13,20 +13,16 @@ use crate::base::progress::announce;
 use crate::base::test_state::{TestOptions, TestState};
 
 /// The device that a test runs on.
-enum Placement {
+pub(crate) enum Placement {
     Gpu(&'static PhysicalDevice),
     Simulator(Arch),
 }
 
 /// A back end for the running test, as `GPUTEST_DEVICE` and the test's options choose.
 pub(crate) fn open(test: &TestState) -> Result<Arc<dyn Backend>> {
-    static SAID: Once = Once::new();
     let usual = usual_placement()?;
     let placement = placement_for(&test.options, &usual)?;
-    // A rerun's parent has said it already.
-    if !env::is_rerun() {
-        SAID.call_once(|| announce(&format!("running on {}", describe(&usual))));
-    }
+    announce_once(&usual);
     Ok(match placement {
         Placement::Gpu(gpu) => Arc::new(Cuda::new(gpu)?),
         Placement::Simulator(arch) => {
@@ -44,14 +40,10 @@ pub(crate) fn open(test: &TestState) -> Result<Arc<dyn Backend>> {
 
 /// A simulator for the running test, whether or not there is a GPU.
 pub(crate) fn open_simulator(test: &TestState) -> Result<Arc<dyn Backend>> {
-    let arch = if let DeviceChoice::Sim(arch) = env::settings()?.device {
-        arch
-    } else {
-        DEFAULT_ARCH
-    };
+    let usual = env::settings()?.device.simulated_arch();
     Ok(Arc::new(Simulator::new(simulated_arch(
-        &test.options,
-        arch,
+        test.options.min_sm,
+        usual,
     )?)))
 }
 
@@ -63,10 +55,17 @@ pub(crate) fn uses_simulator(options: &TestOptions) -> Result<bool> {
     ))
 }
 
-fn describe(placement: &Placement) -> String {
-    match placement {
-        Placement::Gpu(gpu) => format!("GPU {}, {}", gpu.ordinal, gpu.info),
-        Placement::Simulator(arch) => format!("the simulator ({arch})"),
+/// Says where the tests of this process run, unless that has been said.
+pub(crate) fn announce_once(placement: &Placement) {
+    static SAID: Once = Once::new();
+    // A rerun's parent has said it already.
+    if !env::is_rerun() {
+        SAID.call_once(|| match placement {
+            Placement::Gpu(gpu) => {
+                announce(&format!("running on GPU {}, {}", gpu.ordinal, gpu.info))
+            }
+            Placement::Simulator(arch) => announce(&format!("running on the simulator ({arch})")),
+        });
     }
 }
 
@@ -116,10 +115,10 @@ fn placement_for(options: &TestOptions, usual: &Placement) -> Result<Placement> 
             format!("this test needs sm_{needed}, but the GPU is {}", gpu.info)
         }
         Placement::Gpu(_) => {
-            return simulated_arch(options, DEFAULT_ARCH).map(Placement::Simulator);
+            return simulated_arch(options.min_sm, DEFAULT_ARCH).map(Placement::Simulator);
         }
         Placement::Simulator(arch) if !options.requires_gpu => {
-            return simulated_arch(options, arch).map(Placement::Simulator);
+            return simulated_arch(options.min_sm, arch).map(Placement::Simulator);
         }
         Placement::Simulator(_) if choice == DeviceChoice::Auto => {
             format!(
@@ -134,8 +133,9 @@ fn placement_for(options: &TestOptions, usual: &Placement) -> Result<Placement> 
     Err(Error::new(ErrorKind::Device, refusal))
 }
 
-fn simulated_arch(options: &TestOptions, usual: Arch) -> Result<Arch> {
-    let needed = options.min_sm.unwrap_or(0).max(usual.sm());
+/// The first architecture, from the usual one on, that is at least `min_sm`.
+pub(crate) fn simulated_arch(min_sm: Option<u32>, usual: Arch) -> Result<Arch> {
+    let needed = min_sm.unwrap_or(0).max(usual.sm());
     SIMULATED_ARCHS
         .into_iter()
         .find(|arch| arch.sm() >= needed)
@@ -168,17 +168,7 @@ mod tests {
 
     #[test]
     fn the_simulator_rises_to_the_architecture_that_a_test_needs() {
-        let needing = |sm| {
-            simulated_arch(
-                &TestOptions {
-                    min_sm: Some(sm),
-                    ..TestOptions::default()
-                },
-                Arch::new(80),
-            )
-            .ok()
-            .map(Arch::sm)
-        };
+        let needing = |sm| simulated_arch(Some(sm), Arch::new(80)).ok().map(Arch::sm);
         assert_eq!(
             [70, 80, 88, 90, 100].map(needing),
             [Some(80), Some(80), Some(89), Some(90), None]

@@ -9,12 +9,14 @@ pub use super::returned::{BodyResult, Returned};
 use super::verdict::{Ending, Verdict};
 use crate::backend::cuda;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::host_findings;
 use crate::base::policy::Policy;
 pub use crate::base::policy::{AllowRule, PolicyClass, PolicyRules};
 pub use crate::base::test_state::SourceLines;
 use crate::base::test_state::{TestOptions, TestState, raise};
 use crate::base::warning::{DENIED, warn_once};
 use crate::gpu::{Gpu, repeat, selection};
+use crate::host_code;
 
 /// One case of a test, as declared.
 #[allow(missing_docs, reason = "the fields are the options of `gpu_test`")]
@@ -97,10 +99,18 @@ impl Test<'_> {
     }
 
     fn judge(&self, state: &TestState) -> Verdict {
-        match self
+        let ran = self
             .known_issue(state)
-            .and_then(|issue| Ok((issue, self.execute(state)?)))
+            .and_then(|issue| Ok((issue, self.execute(state)?)));
+        // A body that has failed has had its findings printed, and they need no list at the end.
+        host_findings::take(&state.name);
+        let reason = state.needs_own_process.get();
+        if let Some(verdict) =
+            reason.and_then(|reason| rerun::on_the_simulator(&state.name, reason))
         {
+            return verdict;
+        }
+        match ran {
             Ok((None, ending)) => {
                 let verdict = ending.judge(self.should_panic);
                 // A plain assertion gives no command, and one from another thread may lack the name.
@@ -130,6 +140,10 @@ impl Test<'_> {
         let ended = match self.body {
             Body::Device(body) => {
                 let gpu = Gpu::try_new()?;
+                if cfg!(feature = "cudarc-019") && gpu.is_simulator() {
+                    // The body may call cudarc before it asks for a stream, which reports any failure.
+                    let _ = host_code::serve_for_a_stream();
+                }
                 catch_unwind(AssertUnwindSafe(|| finish(body(&gpu), state)))
             }
             Body::Host(body) => {
@@ -144,11 +158,14 @@ impl Test<'_> {
     }
 }
 
-/// Once a body has passed, warns of each `allow` that it did not need, or panics if warnings are
-/// denied.
+/// Once a body has passed, fails it with any finding whose error its host code has dropped. Then warns
+/// of each `allow` that it did not need, or panics if warnings are denied.
 fn finish(result: BodyResult, state: &TestState) -> BodyResult {
     if result.code != ExitCode::SUCCESS {
         return result;
+    }
+    if let Some(finding) = host_findings::take(&state.name).into_iter().next() {
+        raise(finding);
     }
     let policy = &state.options.policy;
     for rule in policy.unmatched() {

@@ -2,13 +2,15 @@
 //!
 //! A fault on a GPU breaks every later driver call in the process, and the error does not say whose
 //! kernel it was. So each test that the fault may have touched runs again in a process of its own,
-//! and that verdict stands. A test that sets a limit of the context starts in such a process.
+//! and that verdict stands. A test that sets a limit of the context starts in such a process,
+//! and one that needs a simulated stream moves to one if cudarc is bound to a GPU's driver here.
 
 use std::io::Write;
 use std::process::{Command, Output};
 
 use super::verdict::Verdict;
-use crate::base::{env, warning};
+use crate::base::env::{self, DeviceChoice};
+use crate::base::warning;
 
 /// In a rerun these lines enclose the test's output. They part it from the runner's, and prove that
 /// the test ran.
@@ -31,34 +33,32 @@ pub(super) fn isolate(name: &str, sharing: Sharing, test: &dyn Fn() -> Verdict) 
         print!("{END}");
         return verdict;
     }
-    if is_alone(
-        name,
-        std::env::args_os()
-            .skip(1)
-            .map(|arg| arg.to_string_lossy().into_owned()),
-    ) {
+    if env::only_test().as_deref() == Some(name) {
         return test();
     }
     let Sharing::Until(is_poisoned) = sharing else {
-        return rerun(name, "This test sets a limit of the CUDA context");
+        return rerun(name, "This test sets a limit of the CUDA context", None);
     };
     // Even a pass is in doubt, as the test may have expected an error and been given another
     // test's.
     let verdict = (!is_poisoned()).then(test);
     verdict
         .filter(|_| !is_poisoned())
-        .unwrap_or_else(|| rerun(name, "A device fault broke the test process"))
+        .unwrap_or_else(|| rerun(name, "A device fault broke the test process", None))
 }
 
-/// Whether the runner's arguments select this test and no other, as nextest's do.
-fn is_alone(name: &str, args: impl Iterator<Item = String>) -> bool {
-    let (flags, filters): (Vec<String>, Vec<String>) = args.partition(|arg| arg.starts_with('-'));
-    flags.iter().any(|flag| flag == "--exact") && filters == [name]
+/// The verdict of a test that needs a simulated stream, from a process in which the simulator is the
+/// only device. `None` if this is such a process already.
+pub(super) fn on_the_simulator(name: &str, reason: &str) -> Option<Verdict> {
+    let device = env::settings().ok()?.device;
+    let simulator = DeviceChoice::Sim(device.simulated_arch());
+    (!env::is_rerun() || device != simulator).then(|| rerun(name, reason, Some(simulator)))
 }
 
-/// `reason` starts a sentence about why the test needs another process.
-fn rerun(name: &str, reason: &str) -> Verdict {
-    let output = match spawn(name) {
+/// `reason` starts a sentence about why the test needs another process. That has this one's device
+/// unless it is given another.
+fn rerun(name: &str, reason: &str, device: Option<DeviceChoice>) -> Verdict {
+    let output = match spawn(name, device) {
         Ok(output) => output,
         Err(error) => {
             return Verdict::Fail(format!(
@@ -93,11 +93,12 @@ fn rerun(name: &str, reason: &str) -> Verdict {
     }
 }
 
-fn spawn(name: &str) -> std::io::Result<Output> {
+fn spawn(name: &str, device: Option<DeviceChoice>) -> std::io::Result<Output> {
     let mut command = Command::new(std::env::current_exe()?);
     command
         .args(["--exact", name, "--include-ignored", "--nocapture"])
-        .env(env::RERUN, name);
+        .env(env::RERUN, name)
+        .envs(device.map(|device| (gputest_device::VARIABLE, device.to_string())));
     // A random seed must not be drawn again.
     command
         .envs(env::settings().map(|settings| ("GPUTEST_SEED", settings.seed.to_string())))
@@ -226,14 +227,7 @@ mod tests {
     #[test]
     fn a_test_that_does_not_run_again_does_not_pass() {
         assert!(
-            matches!(rerun("no::such::test", ""), Verdict::Fail(why) if why.contains("did not finish"))
+            matches!(rerun("no::such::test", "", None), Verdict::Fail(why) if why.contains("did not finish"))
         );
-    }
-
-    #[test]
-    fn a_test_that_has_the_process_to_itself_needs_no_other() {
-        let is_alone = |args: &str| is_alone("a::b", args.split_whitespace().map(str::to_owned));
-        assert!(is_alone("--exact a::b --nocapture"));
-        assert!(!is_alone("a::b") && !is_alone("--exact a::b a::c") && !is_alone(""));
     }
 }

@@ -49,11 +49,13 @@ fn nearest_object(
             let object = names::position_of_row(step, first_row).object;
             Ok((ObjectPosition { object, offset }, len))
         }
-        slot => {
-            let id = step.grid.global.find(slot, &mut step.grid.reporter.objects);
-            let allocation = &step.grid.global[id.ok_or(AddressFault::NoAllocation(address))?];
-            let offset = address::offset(address);
-            let permit = allocation
+        _ => {
+            let found = step
+                .grid
+                .global
+                .find(address, &mut step.grid.reporter.objects);
+            let (id, offset) = found.ok_or(AddressFault::NoAllocation(address))?;
+            let permit = step.grid.global[id]
                 .nearest_permit(offset)
                 .ok_or(AddressFault::NotPassed(address))?;
             Ok((permit.position(offset), permit.bytes.len()))

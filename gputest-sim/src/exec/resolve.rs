@@ -74,9 +74,9 @@ pub(super) fn locate<O: Observer>(
                 variable.align,
             )
         }
-        slot => {
-            let id = grid.global.find(slot, &mut grid.reporter.objects)?;
-            let span = span_at(address::offset(address))?;
+        _ => {
+            let (id, offset) = grid.global.find(address, &mut grid.reporter.objects)?;
+            let span = span_at(offset)?;
             let permit = grid.global[id].permit(&span)?;
             guard(permit.writable || direction == Direction::Read)?;
             return Some(Located {

@@ -40,6 +40,8 @@ pub enum FindingKind {
     /// An access that is wider than its variable's declared alignment, and is aligned only by luck.
     /// It warns.
     UndeclaredAlignment,
+    /// Host code made a call that can never be right, such as a second free of one allocation.
+    InvalidCall,
 }
 
 impl FindingKind {
@@ -64,6 +66,7 @@ impl FindingKind {
             Self::Assert => "assert",
             Self::Unfenced => "unfenced",
             Self::UndeclaredAlignment => "undeclared_alignment",
+            Self::InvalidCall => "invalid_call",
         }
     }
 

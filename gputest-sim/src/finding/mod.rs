@@ -12,7 +12,7 @@ pub use fault::{
     UndefinedCause, Usage,
 };
 pub use kind::FindingKind;
-pub use object::{Object, ObjectOffset};
+pub use object::{Label, Object, ObjectOffset};
 pub use site::{AccessKind, Location, Role, Site};
 
 /// A fault, with its repeats folded into it.

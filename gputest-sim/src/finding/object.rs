@@ -1,5 +1,26 @@
 //! The memory and the registers that a finding names.
 
+use std::fmt;
+use std::sync::Arc;
+
+/// A name that is put into words only if a report needs it.
+#[derive(Clone)]
+pub struct Label(pub Arc<dyn fmt::Display + Send + Sync>);
+
+impl PartialEq for Label {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Label {}
+
+impl fmt::Debug for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 /// An argument, a variable or a register. A symbol is spelt as it is in the PTX.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -11,6 +32,8 @@ pub enum Object {
         /// In bytes.
         element_size: usize,
     },
+    /// Memory that host code has allocated.
+    Allocation(Label),
     /// A variable in global or constant memory, by its symbol.
     ModuleVariable(String),
     /// A `__shared__` variable, by its symbol.

@@ -234,6 +234,7 @@ impl Wording<'_> {
     fn object(&self, object: &Object) -> String {
         let (what, symbol) = match object {
             Object::Region { name, .. } => return name.clone(),
+            Object::Allocation(label) => return label.0.to_string(),
             Object::CarryFlag => return "the carry flag".to_owned(),
             Object::KernelParams => return "the kernel's parameters".to_owned(),
             Object::GridBarrier => return "the grid's barrier".to_owned(),

@@ -99,11 +99,21 @@ impl Bitmap {
     }
 
     /// The runs of clear bits in a range, in order.
-    pub fn clear_runs(&self, mut range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    pub fn clear_runs(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        self.runs(range, u64::MAX)
+    }
+
+    /// The runs of set bits in a range, in order.
+    pub fn set_runs(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        self.runs(range, 0)
+    }
+
+    /// The runs of bits that are set once `flip` has been applied to their words.
+    fn runs(&self, mut range: Range<usize>, flip: u64) -> impl Iterator<Item = Range<usize>> {
         std::iter::from_fn(move || {
-            let start = self.find(range.clone(), |word| !word)?;
+            let start = self.find(range.clone(), |word| word ^ flip)?;
             range.start = self
-                .find(start..range.end, |word| word)
+                .find(start..range.end, |word| !word ^ flip)
                 .unwrap_or(range.end);
             Some(start..range.start)
         })

@@ -11,7 +11,7 @@ use super::heap::{Allocation, Grant, Heap};
 use super::store::Store;
 use crate::address::{self, Slot};
 use crate::finding::Object;
-use crate::launch::Region;
+use crate::launch::{Reach, Region};
 use crate::report::{ObjectId, ObjectPosition, Objects};
 
 /// Searching this many open allocations is quicker than a hash, and most launches have no more.
@@ -104,6 +104,7 @@ impl OpenAllocation {
 pub(crate) struct GlobalMemory<'a> {
     heap: &'a mut Heap,
     regions: HashMap<Slot, Vec<&'a Region>>,
+    reach: Reach,
     open: Vec<OpenAllocation>,
     ids: HashMap<Slot, AllocationId>,
     /// The entries of `open` whose allocations have been freed.
@@ -111,7 +112,7 @@ pub(crate) struct GlobalMemory<'a> {
 }
 
 impl<'a> GlobalMemory<'a> {
-    pub fn new(heap: &'a mut Heap, regions: &'a [Region]) -> Self {
+    pub fn new(heap: &'a mut Heap, regions: &'a [Region], reach: Reach) -> Self {
         let mut by_slot = HashMap::<_, Vec<_>>::default();
         for region in regions {
             by_slot
@@ -122,29 +123,35 @@ impl<'a> GlobalMemory<'a> {
         Self {
             heap,
             regions: by_slot,
+            reach,
             open: Vec::new(),
             ids: HashMap::default(),
             vacant: Vec::new(),
         }
     }
 
-    /// The allocation in a slot, if there is one. Opening it adds its names to `objects`.
+    /// The allocation that an address lies in or near, and how far it lies from the start of that.
+    /// Opening an allocation adds its names to `objects`.
     #[inline(always)]
-    pub fn find(&mut self, slot: Slot, objects: &mut Objects) -> Option<AllocationId> {
+    pub fn find(&mut self, address: u64, objects: &mut Objects) -> Option<(AllocationId, i64)> {
         for index in 0..self.open.len().min(SEARCHED_FIRST) {
-            if self.open[index].slot == Some(slot) {
-                return Some(AllocationId(index));
+            if self.open[index].slot == Some(Slot::of(address)) {
+                return Some((AllocationId(index), address::offset(address)));
             }
         }
-        self.find_or_open(slot, objects)
+        self.find_or_open(address, objects)
     }
 
     #[inline(never)]
-    fn find_or_open(&mut self, slot: Slot, objects: &mut Objects) -> Option<AllocationId> {
-        if let Some(&id) = self.ids.get(&slot) {
-            return Some(id);
-        }
+    fn find_or_open(&mut self, address: u64, objects: &mut Objects) -> Option<(AllocationId, i64)> {
+        let (slot, offset) = self.heap.locate(address);
+        let known = self.ids.get(&slot).copied();
+        Some((known.or_else(|| self.open(slot, objects))?, offset))
+    }
+
+    fn open(&mut self, slot: Slot, objects: &mut Objects) -> Option<AllocationId> {
         let Allocation { mut store, grant } = self.heap.allocations.remove(&slot)?;
+        store.notice_host_writes(0..store.len);
         let mut permits = Vec::new();
         for region in self.regions.get(&slot).into_iter().flatten() {
             let start = address::offset(region.address) as usize;
@@ -154,7 +161,7 @@ impl<'a> GlobalMemory<'a> {
                 object: objects.add(region.object()),
             });
         }
-        if let Some(grant) = &grant {
+        if let Some(grant) = grant.as_ref().filter(|grant| grant.reach <= self.reach) {
             store.declared_align = grant.declared_align;
             permits.push(Permit {
                 bytes: grant.start..store.len,
@@ -182,8 +189,12 @@ impl<'a> GlobalMemory<'a> {
     /// Puts an allocation back in the heap, and gives its slot. `None` if it was freed.
     fn close(&mut self, id: AllocationId) -> Option<Slot> {
         let OpenAllocation {
-            slot, store, grant, ..
+            slot,
+            mut store,
+            grant,
+            ..
         } = std::mem::take(&mut self[id]);
+        store.show_undefined_stores();
         self.heap
             .allocations
             .insert(slot?, Allocation { store, grant });

@@ -1,6 +1,6 @@
 //! A device's allocations.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -9,7 +9,9 @@ use super::store::Store;
 use crate::address::{self, Slot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::finding::Object;
+use crate::launch::Reach;
 use crate::limits;
+use crate::report::RecordId;
 
 /// A freed block's address is not given out again until this many later blocks have been freed.
 const QUARANTINED_BLOCKS: usize = 1 << 20;
@@ -24,6 +26,8 @@ pub(crate) struct Grant {
     /// The offset of the first byte that may be touched.
     pub start: usize,
     pub declared_align: usize,
+    /// The least that a launch needs in order to have the grant.
+    pub reach: Reach,
 }
 
 impl Grant {
@@ -34,6 +38,7 @@ impl Grant {
             writable,
             start: 0,
             declared_align: usize::MAX,
+            reach: Reach::Regions,
         }
     }
 }
@@ -50,7 +55,9 @@ pub(crate) struct Heap {
     /// Slots are given out from this one to the last, and then from the lowest.
     pub first_slot: usize,
     slots_used: usize,
-    bytes_used: usize,
+    pub bytes_used: usize,
+    /// The start and the size of each allocation that is mapped from the host.
+    mapped: BTreeMap<u64, usize>,
     /// The bytes in live blocks from `malloc`.
     malloc_bytes: usize,
     /// The slots of the blocks that have been freed, oldest first.
@@ -58,6 +65,29 @@ pub(crate) struct Heap {
 }
 
 impl Heap {
+    /// A heap that leaves the lower half of the slots to those that it [absorbs](Self::absorb).
+    pub fn in_upper_half() -> Self {
+        Self {
+            slots_used: Slot::ALLOCATIONS / 2,
+            ..Self::default()
+        }
+    }
+
+    /// The slot of the allocation that an address lies in or near, and how far it lies from the
+    /// start of that.
+    pub fn locate(&self, address: u64) -> (Slot, i64) {
+        if address::MAPPED_ADDRESSES.contains(&address) {
+            let reach = address::MAPPED_GAP / 2;
+            let nearest = self.mapped.range(..=address + reach).next_back();
+            if let Some((&start, &len)) = nearest
+                && address < start + len as u64 + reach
+            {
+                return (Slot::of_mapped(start), address.wrapping_sub(start) as i64);
+            }
+        }
+        (Slot::of(address), address::offset(address))
+    }
+
     /// The first of some slots that have never been used.
     pub fn reserve(&mut self, count: usize) -> Result<Slot> {
         let before_the_end = (Slot::ALLOCATIONS - self.first_slot).saturating_sub(self.slots_used);
@@ -76,7 +106,7 @@ impl Heap {
     }
 
     pub fn allocate(&mut self, slot: Slot, len: usize, grant: Option<Grant>) -> Result<&mut Store> {
-        let room = limits::MEMORY_BYTES - self.bytes_used;
+        let room = limits::MEMORY_BYTES.saturating_sub(self.bytes_used);
         let Some(store) = (len <= room).then(|| Store::new(len)).flatten() else {
             let message = format!("cannot allocate {len} bytes; the simulator has {room} left");
             return Err(Error::new(ErrorKind::OutOfMemory, message));
@@ -89,9 +119,59 @@ impl Heap {
         Ok(&mut entry.into_mut().store)
     }
 
+    /// Adds an allocation whose memory is the host's, and does not count towards the limit.
+    pub fn map(&mut self, address: u64, store: Store, grant: Grant) {
+        self.mapped.insert(address, store.len);
+        let grant = Some(grant);
+        self.allocations
+            .insert(Slot::of_mapped(address), Allocation { store, grant });
+    }
+
     pub fn free(&mut self, slot: Slot) {
         if let Some(allocation) = self.allocations.remove(&slot) {
             self.bytes_used -= allocation.store.len;
+        }
+    }
+
+    /// Frees the allocation that starts at `address`, whether or not it is mapped.
+    pub fn free_at(&mut self, address: u64) {
+        match self.mapped.remove(&address) {
+            Some(_) => drop(self.allocations.remove(&Slot::of_mapped(address))),
+            None => self.free(Slot::of(address)),
+        }
+    }
+
+    pub fn set_grant(&mut self, address: u64, grant: Grant) {
+        if let Some(allocation) = self.allocations.get_mut(&Slot::of(address)) {
+            allocation.grant = Some(grant);
+        }
+    }
+
+    /// The address and the size of each allocation that has no grant.
+    pub fn buffers(&self) -> Vec<(u64, usize)> {
+        let plain = self
+            .allocations
+            .iter()
+            .filter(|(_, allocation)| allocation.grant.is_none());
+        plain
+            .map(|(slot, allocation)| (slot.start(), allocation.store.len))
+            .collect()
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let mut slots = other.allocations.keys();
+        slots.any(|slot| !slot.is_per_launch() && self.allocations.contains_key(slot))
+    }
+
+    /// Takes another heap's allocations. The records of their origins now start at `first_record`.
+    pub fn absorb(&mut self, other: Self, first_record: RecordId) {
+        self.malloc_bytes += other.malloc_bytes;
+        for (slot, mut allocation) in other.allocations {
+            if !slot.is_per_launch() {
+                allocation.store.move_origins(first_record);
+                self.bytes_used += allocation.store.len;
+                self.allocations.insert(slot, allocation);
+            }
         }
     }
 
@@ -121,8 +201,9 @@ impl Heap {
 
     /// The offsets of some bytes in their allocation. `None` unless they lie within a live one.
     pub fn span(&self, address: u64, len: usize) -> Option<Range<usize>> {
-        let allocation = self.allocations.get(&Slot::of(address))?;
-        let start = usize::try_from(address::offset(address)).ok()?;
+        let (slot, offset) = self.locate(address);
+        let allocation = self.allocations.get(&slot)?;
+        let start = usize::try_from(offset).ok()?;
         let end = start.checked_add(len)?;
         (end <= allocation.store.len).then_some(start..end)
     }
@@ -131,12 +212,12 @@ impl Heap {
         let span = self
             .span(address, len)
             .expect("the bytes lie within a live allocation");
-        (&self.allocations[&Slot::of(address)].store, span)
+        (&self.allocations[&self.locate(address).0].store, span)
     }
 
     pub fn get_mut(&mut self, address: u64, len: usize) -> (&mut Store, Range<usize>) {
         let (_, span) = self.get(address, len);
-        let allocation = self.allocations.entry(Slot::of(address)).or_default();
+        let allocation = self.allocations.entry(self.locate(address).0).or_default();
         (&mut allocation.store, span)
     }
 }

@@ -1,12 +1,17 @@
 //! Simulated memory: its bytes, which of them are defined, and which a launch may touch.
 
 mod bitmap;
+mod contents;
 mod global;
 mod heap;
 mod store;
+mod words;
 
+pub(crate) use bitmap::Bitmap;
+pub use contents::Contents;
 pub(crate) use global::{AllocationId, GlobalMemory};
 pub(crate) use heap::{Grant, Heap};
+pub use store::MAPPED_PADDING;
 pub(crate) use store::Store;
 
 /// The variable or the allocation that an access lies in.

@@ -2,24 +2,31 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::ptr::NonNull;
 
 use bytemuck::Pod;
 
 use super::bitmap::Bitmap;
-use crate::lanes::LANES;
+use super::contents::{self, Contents};
+use super::words::Words;
+use crate::lanes::{LANES, WORD_BYTES};
 use crate::mask::ByteMask;
-use crate::report::UndefinedStore;
+use crate::report::{RecordId, UndefinedStore};
 
 /// How many undefined values in one store keep their origins. They are those at the lowest
 /// offsets, which a check reports first.
 const KEPT_ORIGINS: usize = 1 << 12;
 /// Bytes after the end, so that a vector load of the host may start at the last word.
 const PADDING: usize = 32;
+/// The bytes after mapped memory that must be readable.
+pub const MAPPED_PADDING: usize = PADDING + size_of::<u64>();
 
 #[derive(Default)]
 pub(crate) struct Store {
-    /// Wide words, so that every element type is aligned.
-    words: Vec<u64>,
+    words: Words,
+    /// Whether the host reads and writes the words too. An undefined byte then holds poison between
+    /// operations, and a word that the host has changed counts as defined.
+    is_mapped: bool,
     pub len: usize,
     /// The offset of a shared variable's first byte. See [`skew`](crate::address::skew).
     pub start: usize,
@@ -36,14 +43,102 @@ pub(crate) struct Store {
 impl Store {
     /// Undefined zeros. `None` if the host has no room.
     pub fn new(len: usize) -> Option<Self> {
-        let words = (len + PADDING).div_ceil(size_of::<u64>());
-        Some(Self {
-            words: bytemuck::try_zeroed_vec(words).ok()?,
+        let words = bytemuck::try_zeroed_vec(Self::words_for(len)).ok()?;
+        Some(Self::over(Words::owned(words), len))
+    }
+
+    /// The host's own memory, which counts as defined.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Device::map`](crate::Device::map).
+    pub unsafe fn mapped(start: NonNull<u8>, len: usize) -> Self {
+        // SAFETY: the caller vouches for the alignment, the bytes and their padding.
+        let words = unsafe { Words::borrowed(start.cast(), Self::words_for(len)) };
+        let mut store = Self::over(words, len);
+        store.is_mapped = true;
+        store.defined.set(0..len);
+        store
+    }
+
+    fn words_for(len: usize) -> usize {
+        (len + PADDING).div_ceil(size_of::<u64>())
+    }
+
+    fn over(words: Words, len: usize) -> Self {
+        Self {
+            words,
             len,
             declared_align: usize::MAX,
             defined: Bitmap::new(len),
             ..Self::default()
-        })
+        }
+    }
+
+    /// Defines the words of mapped memory in `range` that the host has written.
+    pub fn notice_host_writes(&mut self, range: Range<usize>) {
+        if !self.is_mapped {
+            return;
+        }
+        let runs: Vec<_> = self.defined.clear_runs(range).collect();
+        for run in runs {
+            for word in run.start / WORD_BYTES..run.end.div_ceil(WORD_BYTES) {
+                if !contents::is_poison(self.view()[word]) {
+                    let start = word * WORD_BYTES;
+                    self.defined.set(start..self.len.min(start + WORD_BYTES));
+                }
+            }
+        }
+    }
+
+    /// Shows the host poison wherever a kernel has stored an undefined value in mapped memory.
+    pub fn show_undefined_stores(&mut self) {
+        if self.is_mapped {
+            for run in self.stored_runs(0..self.len) {
+                contents::poison(&mut self.view_mut()[run.clone()], run.start);
+            }
+        }
+    }
+
+    /// The runs of bytes in `range` that hold an undefined value which a kernel stored.
+    fn stored_runs(&self, range: Range<usize>) -> Vec<Range<usize>> {
+        let Some(written) = &self.written_undefined else {
+            return Vec::new();
+        };
+        let runs = written.set_runs(range);
+        runs.flat_map(|run| self.defined.clear_runs(run)).collect()
+    }
+
+    pub fn take(&mut self, range: Range<usize>) -> Contents {
+        self.notice_host_writes(range.clone());
+        let relative = |run: Range<usize>| run.start - range.start..run.end - range.start;
+        let undefined = self.defined.clear_runs(range.clone()).map(relative);
+        let mut contents = Contents::new(self.view()[range.clone()].to_vec(), undefined.collect());
+        let stored = self.stored_runs(range.clone()).into_iter();
+        let explained = stored
+            .filter_map(|run| Some((relative(run.clone()), self.undefined_store(run.start)?)));
+        contents.stored = explained.collect();
+        contents
+    }
+
+    pub fn put(&mut self, range: Range<usize>, contents: &Contents) {
+        let absolute = |run: &Range<usize>| range.start + run.start..range.start + run.end;
+        self.define(range.clone()).copy_from_slice(&contents.bytes);
+        for run in &contents.undefined {
+            self.forget(absolute(run));
+        }
+        for (run, how) in &contents.stored {
+            let run = absolute(run);
+            self.keep_origin(run.start, *how);
+            self.written_undefined().set(run);
+        }
+    }
+
+    /// Follows the records of its origins to another device, where they start at `first`.
+    pub fn move_origins(&mut self, first: RecordId) {
+        for how in self.undefined_stores.values_mut() {
+            how.move_records(first);
+        }
     }
 
     /// The contents as elements of up to 8 bytes, with padding at the end.
@@ -82,19 +177,28 @@ impl Store {
         if let Some(written) = &mut self.written_undefined {
             written.clear(range.clone());
         }
+        if self.is_mapped {
+            contents::poison(&mut self.view_mut()[range.clone()], range.start);
+        }
         self.defined.clear(range);
+    }
+
+    fn written_undefined(&mut self) -> &mut Bitmap {
+        self.written_undefined
+            .get_or_insert_with(|| Bitmap::new(self.len))
     }
 
     /// Marks the chosen bytes from `offset` on as holding an undefined value.
     pub fn mark_undefined(&mut self, offset: usize, bytes: ByteMask, how: UndefinedStore) {
-        let written = self
-            .written_undefined
-            .get_or_insert_with(|| Bitmap::new(self.len));
         for byte in bytes {
             let byte = offset + byte..offset + byte + 1;
             self.defined.clear(byte.clone());
-            written.set(byte);
+            self.written_undefined().set(byte);
         }
+        self.keep_origin(offset, how);
+    }
+
+    fn keep_origin(&mut self, offset: usize, how: UndefinedStore) {
         let stores = &mut self.undefined_stores;
         let highest = stores.last_key_value().map_or(0, |(&highest, _)| highest);
         if stores.len() < KEPT_ORIGINS || offset <= highest {

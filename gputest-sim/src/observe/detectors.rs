@@ -1,27 +1,45 @@
 //! The observer that every launch has. It hands each event to the detectors that need it.
 
 use super::event::{Access, Context, EarlyRead, Observer, SyncEvent, WarpLanes};
+use super::footprint::TouchedPages;
 use super::race::{BlockHistory, RaceDetector};
+use crate::byte_set::Touched;
 use crate::error::Result;
 use crate::ir::{Executable, GroupWait};
 use crate::launch::Geometry;
-use crate::memory::AllocationId;
+use crate::memory::{AllocationId, Area};
 use crate::mode::Mode;
 use crate::report::Reporter;
 
-pub(crate) struct Detectors {
+pub(crate) struct Detectors<'a> {
     races: RaceDetector,
+    /// What the launch has touched so far and where that goes at its end, if the caller asks.
+    trace: Option<(TouchedPages, &'a mut Vec<Touched>)>,
 }
 
-impl Detectors {
-    pub fn new(executable: &Executable, geometry: Geometry, mode: Mode) -> Self {
+impl<'a> Detectors<'a> {
+    pub fn new(
+        executable: &Executable,
+        geometry: Geometry,
+        mode: Mode,
+        touched: Option<&'a mut Vec<Touched>>,
+    ) -> Self {
         Self {
             races: RaceDetector::new(executable, geometry, mode),
+            trace: touched.map(|touched| (TouchedPages::default(), touched)),
+        }
+    }
+
+    /// An access that comes here twice counts once.
+    #[inline(always)]
+    fn trace(&mut self, access: &Access) {
+        if let (Area::Global(_), Some((pages, _))) = (access.area, &mut self.trace) {
+            pages.record(access);
         }
     }
 }
 
-impl Observer for Detectors {
+impl Observer for Detectors<'_> {
     type Block = BlockHistory;
 
     fn new_block(&mut self, shared_sizes: &[usize]) -> BlockHistory {
@@ -39,6 +57,7 @@ impl Observer for Detectors {
         access: &Access,
         context: Context,
     ) -> Vec<EarlyRead> {
+        self.trace(access);
         self.races.access(block, access, context)
     }
 
@@ -49,6 +68,7 @@ impl Observer for Detectors {
         access: &Access,
         context: Context,
     ) -> Option<()> {
+        self.trace(access);
         self.races.try_access(block, access, context)
     }
 
@@ -77,5 +97,8 @@ impl Observer for Detectors {
 
     fn finish(self, reporter: &mut Reporter) {
         self.races.finish(reporter);
+        if let Some((pages, touched)) = self.trace {
+            *touched = pages.into_touched();
+        }
     }
 }

@@ -5,6 +5,7 @@
 
 mod detectors;
 pub(crate) mod event;
+mod footprint;
 mod race;
 
 pub(crate) use detectors::Detectors;

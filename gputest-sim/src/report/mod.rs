@@ -6,6 +6,6 @@ mod reporter;
 mod sites;
 
 pub(crate) use objects::{ObjectId, ObjectPosition, Objects};
-pub(crate) use origins::{Cause, Origin, Origins, Touch, UndefinedStore};
+pub(crate) use origins::{Cause, Origin, Origins, RecordId, Touch, UndefinedStore};
 pub(crate) use reporter::{FindingId, FoldKey, Reporter};
 pub(crate) use sites::{CallChain, CodePoint, SiteId, Thread};

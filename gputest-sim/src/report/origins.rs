@@ -78,10 +78,28 @@ pub(crate) struct UndefinedStore {
     pub origin: Origin,
 }
 
+impl UndefinedStore {
+    /// Follows its records to another device, where they start at `first`.
+    pub fn move_records(&mut self, first: RecordId) {
+        self.store.record.0 += first.0;
+        self.origin.touch.record.0 += first.0;
+        if let Cause::UnawaitedCopy { copy, .. } = &mut self.origin.cause {
+            copy.0 += first.0;
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Origins(Vec<Record>);
 
 impl Origins {
+    /// Appends another device's records, and gives the new number of its first.
+    pub fn absorb(&mut self, other: Self) -> RecordId {
+        let first = RecordId(self.0.len() as u32);
+        self.0.extend(other.0);
+        first
+    }
+
     pub(super) fn add(&mut self, record: Record) -> RecordId {
         self.0.push(record);
         RecordId(self.0.len() as u32 - 1)

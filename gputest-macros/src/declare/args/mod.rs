@@ -10,6 +10,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Error, Token, token};
 
 pub use self::model::{Args, Axis, Effect, IssueDevice, Mark, Options, TestKind};
+pub use self::options::{LEAST_SM, number};
 use self::parser::ArgsParser;
 use super::errors::fail_with_all;
 use super::function::{Parameter, ParameterKind, TestFunction};

@@ -30,7 +30,7 @@ const SHARED_WITH_TYPES: [&str; 3] = ["deny", "heap_bytes", "stack_bytes"];
 /// it.
 const MISSPELLING_SIMILARITY: f64 = 0.88;
 /// A smaller `min_sm` is taken for a mistake, such as 9 for sm_90.
-const LEAST_SM: u64 = 50;
+pub const LEAST_SM: u64 = 50;
 
 fn nearest<'a>(name: &Ident, known: &[&'a str]) -> Option<&'a str> {
     let name = name.to_string();
@@ -200,7 +200,7 @@ fn narrow(effect: Effect, input: ParseStream) -> syn::Result<Effect> {
 
 /// `= value`, where a literal must be a whole number of at least `least`. The compiler checks
 /// anything else.
-fn number(name: &Ident, input: ParseStream, least: u64, example: &str) -> syn::Result<Expr> {
+pub fn number(name: &Ident, input: ParseStream, least: u64, example: &str) -> syn::Result<Expr> {
     let message =
         format!("`{name}` takes a whole number from {least} up, as in `{name} = {example}`");
     input

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::bytes_of;
 use cudarc::driver::sys::CUfunction_attribute;
-use cudarc::driver::{CudaContext, CudaStream, result};
+use cudarc::driver::{CudaStream, result};
 use gputest_sim::{Finding, Program};
 
 use super::gate::{Activity, take_turn};
@@ -13,7 +13,7 @@ use super::launch::launch_guarded;
 use super::module::{DriverFunction, DriverModule};
 use super::physical_device::PhysicalDevice;
 use super::status::Doing;
-use super::stream::Stream;
+use super::stream::{Stream, stream_for_a_test};
 use crate::backend::builtin::{Builtin, Fill, FillLaunch, RawJob, RawTally};
 use crate::backend::interface::{Backend, CheckedLaunch, DeviceInfo};
 use crate::base::error::Result;
@@ -32,18 +32,7 @@ pub(crate) struct Cuda {
 
 impl Cuda {
     pub fn new(device: &'static PhysicalDevice) -> Result<Self> {
-        // cudarc keeps an error from `Drop` for the next call on the same value, so each test has
-        // its own.
-        let context = CudaContext::new(device.ordinal).doing("start")?;
-        // SAFETY: tracking is on again before any slice exists. With it on, the first stream would
-        // wait for every other test's kernels.
-        let stream = unsafe {
-            context.disable_event_tracking();
-            let stream = context.new_stream();
-            context.enable_event_tracking();
-            stream
-        };
-        Ok(Self::on(device, stream.doing("make a stream")?))
+        Ok(Self::on(device, stream_for_a_test(device.ordinal)?))
     }
 
     /// A back end on a stream of the user's, or `None` if that is in another context than the
@@ -173,9 +162,13 @@ impl Backend for Cuda {
         Ok(unsafe { workspace.result() })
     }
 
+    fn shares_addresses(&self) -> bool {
+        true
+    }
+
     #[cfg(feature = "cudarc-019")]
-    fn cudarc_stream(&self) -> Option<&Arc<CudaStream>> {
-        Some(&self.stream.inner)
+    fn cudarc_stream(&self) -> Result<&Arc<CudaStream>> {
+        Ok(&self.stream.inner)
     }
 }
 

@@ -14,7 +14,7 @@ use super::module::DriverFunction;
 use super::status::{Doing, describe};
 use super::stream::Stream;
 use crate::backend::builtin::{Builtin, THREADS, ptx};
-use crate::backend::interface::{CheckedLaunch, param_offsets};
+use crate::backend::interface::CheckedLaunch;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::lock;
 
@@ -114,7 +114,7 @@ fn enqueue_guards(stream: &Stream, watch: &Watch, table: u64, pass: GuardPass) -
 
 fn start(stream: &Stream, function: DriverFunction, launch: &CheckedLaunch) -> Result<()> {
     let argument = |offset| launch.params[offset..].as_ptr().cast_mut().cast();
-    let mut args: Vec<*mut c_void> = param_offsets(launch.kernel).map(argument).collect();
+    let mut args: Vec<*mut c_void> = launch.kernel.param_offsets().map(argument).collect();
     let enqueue = if launch.cooperative {
         result::launch_cooperative_kernel
     } else {

@@ -6,9 +6,13 @@ mod guard;
 mod launch;
 mod module;
 mod physical_device;
+mod search;
 mod status;
 mod stream;
 mod workspace;
 
 pub(crate) use self::device_backend::Cuda;
-pub(crate) use self::physical_device::{PhysicalDevice, count, is_poisoned};
+pub(crate) use self::physical_device::{PhysicalDevice, is_poisoned};
+pub(crate) use self::search::{StandIn, count, real_driver, set_stand_in, stand_in};
+#[cfg(feature = "cudarc-019")]
+pub(crate) use self::stream::stream_for_a_test;

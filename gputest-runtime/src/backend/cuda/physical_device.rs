@@ -2,12 +2,10 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::mem::ManuallyDrop;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUlimit, CUresult};
-use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
-use gputest_device::{NoDriver, open_driver, sees_a_gpu};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUlimit};
+use cudarc::driver::{CudaContext, CudaStream, result};
 use gputest_sim::Arch;
 
 use super::gate::{Activity, mark_halted, refuse_if_halted, take_turn};
@@ -16,46 +14,11 @@ use super::status::Doing;
 use super::workspace::WorkspacePool;
 use crate::backend::builtin::{Builtin, ptx};
 use crate::backend::interface::DeviceInfo;
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 use crate::base::test_state::TestOptions;
 
 static DEVICE: OnceLock<Result<PhysicalDevice>> = OnceLock::new();
-
-/// How many GPUs there are, or why there are none. A driver that is present but broken is an error.
-pub(crate) fn count() -> Result<Result<usize, &'static str>> {
-    static COUNT: LazyLock<Result<Result<usize, &str>>> = LazyLock::new(|| {
-        const NONE: &str = "the NVIDIA driver sees no GPU";
-        let broken = |cause| {
-            let message = format!(
-                "the NVIDIA driver is broken: {cause}\nSet GPUTEST_DEVICE=sim to test without it."
-            );
-            Error::new(ErrorKind::Device, message)
-        };
-        // cudarc panics if the library is missing, so it is opened here first, and stays open.
-        let driver = match open_driver() {
-            Ok(library) => ManuallyDrop::new(library),
-            Err(NoDriver::Absent) => return Ok(Err("no NVIDIA driver is installed")),
-            Err(NoDriver::Broken(cause)) => return Err(broken(cause)),
-        };
-
-        match result::init().and_then(|()| result::device::get_count()) {
-            // cudarc opens `libcuda.so` before `libcuda.so.1`, and cannot be told otherwise.
-            Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY)) if sees_a_gpu(&driver) => {
-                let message = "there is a GPU, but a stub `libcuda.so` hides its driver. Take the toolkit's \
-                               `stubs` folder off LD_LIBRARY_PATH, or set GPUTEST_DEVICE=sim to test without it.";
-                Err(Error::new(ErrorKind::Device, message))
-            }
-            Ok(0)
-            | Err(DriverError(
-                CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY,
-            )) => Ok(Err(NONE)),
-            Ok(count) => Ok(Ok(count as usize)),
-            Err(error) => Err(broken(format!("{:?}", error.0))),
-        }
-    });
-    COUNT.clone()
-}
 
 /// Whether a fault has left the GPU useless to this process.
 pub(crate) fn is_poisoned() -> bool {

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::sys::CUresult;
-use cudarc::driver::{CudaStream, result};
+use cudarc::driver::{CudaContext, CudaStream, result};
 
 use super::gate::{Activity, Turn, refuse_if_halted, take_turn};
 use super::guard::BAND;
@@ -14,6 +14,21 @@ use super::status::Doing;
 use crate::backend::builtin::{Builtin, THREADS};
 use crate::base::error::Result;
 use crate::base::sync::lock;
+
+/// A new stream in the primary context of a device.
+pub(crate) fn stream_for_a_test(ordinal: usize) -> Result<Arc<CudaStream>> {
+    // cudarc keeps an error from `Drop` for the next call on the same value, so each test has its own.
+    let context = CudaContext::new(ordinal).doing("start")?;
+    // SAFETY: tracking is on again before any slice exists. With it on, the first stream would wait
+    // for every other test's kernels.
+    let stream = unsafe {
+        context.disable_event_tracking();
+        let stream = context.new_stream();
+        context.enable_event_tracking();
+        stream
+    };
+    stream.doing("make a stream")
+}
 
 pub(super) struct Stream {
     pub device: &'static PhysicalDevice,

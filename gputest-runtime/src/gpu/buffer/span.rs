@@ -28,8 +28,8 @@ struct OwnedAllocation {
     backend: Arc<dyn Backend>,
     test: Arc<TestState>,
     address: u64,
-    /// A module's variable is not freed, since it belongs to the module.
-    is_variable: bool,
+    /// What belongs to a module or to host code is not freed.
+    is_borrowed: bool,
     /// Only an output has poison.
     poison: Option<Poison>,
     has_been_writable: AtomicBool,
@@ -39,7 +39,7 @@ struct OwnedAllocation {
 
 impl Drop for OwnedAllocation {
     fn drop(&mut self) {
-        if !self.is_variable {
+        if !self.is_borrowed {
             self.backend.free(self.address);
         }
     }
@@ -101,7 +101,7 @@ impl Allocator {
             backend: self.backend.clone(),
             test: self.test.clone(),
             address,
-            is_variable: false,
+            is_borrowed: false,
             poison,
             has_been_writable: AtomicBool::new(false),
             pins: Arc::downgrade(&self.pins),
@@ -127,7 +127,7 @@ impl Allocator {
             backend: self.backend.clone(),
             test: self.test.clone(),
             address,
-            is_variable: true,
+            is_borrowed: true,
             poison: None,
             has_been_writable: AtomicBool::new(true),
             pins: Weak::new(),
@@ -149,8 +149,7 @@ impl Allocator {
 }
 
 impl Span {
-    /// Memory that `backend` did not allocate, and so will not free. Its owner must outlive the
-    /// span.
+    /// Memory that belongs to host code, and must outlive the span.
     #[cfg(feature = "cudarc-019")]
     pub(crate) fn borrowed(backend: Arc<dyn Backend>, address: u64, len: usize) -> Self {
         Self {
@@ -158,7 +157,7 @@ impl Span {
                 backend,
                 test: TestState::current(),
                 address,
-                is_variable: false,
+                is_borrowed: true,
                 poison: None,
                 has_been_writable: AtomicBool::new(true),
                 pins: Weak::new(),
@@ -225,8 +224,9 @@ impl Span {
 
     /// Whether both spans start at one byte of one device.
     pub(crate) fn has_the_start_of(&self, other: &Self) -> bool {
-        let are_on_a_gpu = !self.tracks_writes() && !other.tracks_writes();
-        self.address == other.address && (are_on_a_gpu || self.belongs_to(other.backend()))
+        let share_addresses =
+            || self.backend().shares_addresses() && other.backend().shares_addresses();
+        self.address == other.address && (self.belongs_to(other.backend()) || share_addresses())
     }
 
     /// The part at `bytes`, which must lie within this span.

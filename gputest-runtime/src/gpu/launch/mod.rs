@@ -8,13 +8,13 @@ mod signature;
 use gputest_sim::{Finding, Region};
 
 use self::argument::{Argument, Passed};
-use crate::backend::{CheckedLaunch, param_offsets};
+use crate::backend::CheckedLaunch;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::progress;
 use crate::base::test_state::HandOver;
 use crate::gpu::finding;
-use crate::gpu::module::symbol::source_name;
-use crate::gpu::module::{Entry, Module, shorten_symbols};
+use crate::gpu::module::symbol::names_of;
+use crate::gpu::module::{Entry, Module};
 
 /// What `launch!` expands to.
 #[doc(hidden)]
@@ -64,21 +64,7 @@ impl LaunchCall<'_> {
 
     fn launch_and_judge(&self) -> Result<()> {
         let entries = self.module.lookup(self.kernel)?;
-        let failed = |error: Error| {
-            let what = if error.kind() == ErrorKind::Timeout {
-                "did not end"
-            } else {
-                "cannot be launched"
-            };
-            Error::new(
-                error.kind(),
-                format!(
-                    "kernel `{}` {what}: {}",
-                    self.kernel,
-                    shorten_symbols(&error)
-                ),
-            )
-        };
+        let failed = |error| finding::launch_error(self.kernel, &error);
         let entry = self.overload(&entries).map_err(failed)?;
         let findings = self.launch(entry).map_err(failed)?;
         finding::judge(&findings, self.kernel, &entry.unit.ptx, &self.module.gpu)
@@ -136,7 +122,7 @@ impl LaunchCall<'_> {
         let options = &gpu.test.caller().options;
         options.policy.note_launch(gpu.backend.info().is_simulator);
         let kernel_names = if options.policy.names_a_kernel() {
-            self.names_of(&kernel.name)
+            names_of(&kernel.name, self.kernel)
         } else {
             Vec::new()
         };
@@ -158,18 +144,6 @@ impl LaunchCall<'_> {
         Ok(findings)
     }
 
-    /// The kernel's symbol, and its name in the launch and in the source, each with and without its
-    /// template arguments and its namespaces.
-    fn names_of(&self, symbol: &str) -> Vec<String> {
-        let mut names = vec![symbol.to_owned()];
-        for name in [self.kernel, &source_name(symbol)] {
-            let path = name.split('<').next().unwrap_or(name);
-            let start = path.rfind("::").map_or(0, |colons| colons + "::".len());
-            names.extend([name, path, &name[start..], &path[start..]].map(str::to_owned));
-        }
-        names
-    }
-
     /// The bytes of the arguments, and after them those of the defaults.
     fn params(&self, entry: &Entry) -> Vec<u8> {
         let given = self.arguments.len();
@@ -178,7 +152,7 @@ impl LaunchCall<'_> {
             .flatten()
             .unwrap_or_default();
         let mut params = Vec::new();
-        let places = entry.kernel.params.iter().zip(param_offsets(&entry.kernel));
+        let places = entry.kernel.params.iter().zip(entry.kernel.param_offsets());
         for (index, (param, offset)) in places.enumerate() {
             params.resize(offset, 0);
             params.extend(match self.arguments.get(index) {

@@ -1,13 +1,9 @@
 //! Grids, blocks and shared memory, and the limits that both back ends put on them.
 
 use gputest_sim::Kernel;
+use gputest_sim::limits::{BLOCK_EXTENTS, BLOCK_THREADS, DEFAULT_SHARED_BYTES, GRID_EXTENTS};
 
 use crate::backend::DeviceInfo;
-
-const MAX_GRID: [i128; 3] = [(1 << 31) - 1, 65_535, 65_535];
-const MAX_BLOCK: [i128; 3] = [1024, 1024, 64];
-const MAX_THREADS: u32 = 1024;
-const MAX_STATIC_SHARED: usize = 48 << 10;
 
 /// Any integer.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
@@ -77,8 +73,8 @@ impl<T: Count> Dimensions for [T; 3] {
     }
 }
 
-fn extents(what: &str, given: [i128; 3], most: [i128; 3]) -> Result<[u32; 3], String> {
-    match (0..3).find(|&axis| !(1..=most[axis]).contains(&given[axis])) {
+fn extents(what: &str, given: [i128; 3], most: [u32; 3]) -> Result<[u32; 3], String> {
+    match (0..3).find(|&axis| !(1..=most[axis].into()).contains(&given[axis])) {
         Some(axis) => {
             let whole = <(_, _, _)>::from(given);
             let name = ["x", "y", "z"][axis];
@@ -92,14 +88,14 @@ fn extents(what: &str, given: [i128; 3], most: [i128; 3]) -> Result<[u32; 3], St
 }
 
 pub(super) fn grid(given: [i128; 3]) -> Result<[u32; 3], String> {
-    extents("grid", given, MAX_GRID)
+    extents("grid", given, GRID_EXTENTS)
 }
 
 pub(super) fn block(given: [i128; 3], kernel: &Kernel) -> Result<[u32; 3], String> {
-    let block = extents("block", given, MAX_BLOCK)?;
+    let block = extents("block", given, BLOCK_EXTENTS)?;
     let threads: u32 = block.iter().product();
     let rule = match (kernel.required_block, kernel.max_threads) {
-        _ if threads > MAX_THREADS => format!("a block has at most {MAX_THREADS}"),
+        _ if threads as usize > BLOCK_THREADS => format!("a block has at most {BLOCK_THREADS}"),
         (Some(required), _) if required != block => {
             format!("the kernel requires {:?}", <(_, _, _)>::from(required))
         }
@@ -117,9 +113,9 @@ pub(super) fn shared_bytes(
     fixed: usize,
     device: &DeviceInfo,
 ) -> Result<usize, String> {
-    if fixed > MAX_STATIC_SHARED {
+    if fixed > DEFAULT_SHARED_BYTES {
         return Err(format!(
-            "it declares {fixed} bytes of shared memory, but past {MAX_STATIC_SHARED} that \
+            "it declares {fixed} bytes of shared memory, but past {DEFAULT_SHARED_BYTES} that \
              must be dynamic"
         ));
     }

@@ -25,6 +25,18 @@ pub(crate) fn source_name(symbol: &str) -> String {
         .join("::")
 }
 
+/// The names by which an `allow` may know a kernel: its symbol, and its name in a launch and in the
+/// source, each with and without its template arguments and its namespaces.
+pub(crate) fn names_of(symbol: &str, launched_as: &str) -> Vec<String> {
+    let mut names = vec![symbol.to_owned()];
+    for name in [launched_as, &source_name(symbol)] {
+        let path = name.split('<').next().unwrap_or(name);
+        let start = path.rfind("::").map_or(0, |colons| colons + "::".len());
+        names.extend([name, path, &name[start..], &path[start..]].map(str::to_owned));
+    }
+    names
+}
+
 /// A symbol as it is in every unit of a module. The namespaces that the compiler makes up for
 /// internal linkage are named after the compile, so each is given a fixed name.
 pub(super) fn identity(symbol: &str) -> String {

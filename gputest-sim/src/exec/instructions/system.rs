@@ -3,7 +3,6 @@
 use super::load_store::load_from;
 use super::pieces::RegisterPieces;
 use super::printf::{self, VarArgs};
-use crate::address::Slot;
 use crate::exec::halt::OrHalt;
 use crate::exec::resolve::{Pointers, resolve_next};
 use crate::exec::step::Step;
@@ -135,9 +134,8 @@ fn free(step: &mut Step<impl Observer>, lane: usize, pointer: u64) -> OrHalt {
         return Ok(());
     }
     let grid = &mut *step.grid;
-    let slot = Slot::of(pointer);
-    match grid.global.find(slot, &mut grid.reporter.objects) {
-        Some(id) if grid.global[id].is_from_malloc() && pointer == slot.start() => {
+    match grid.global.find(pointer, &mut grid.reporter.objects) {
+        Some((id, 0)) if grid.global[id].is_from_malloc() => {
             let len = grid.global[id].store.len;
             observe_as_write(step, lane, pointer, len);
             step.grid.global.free(id);

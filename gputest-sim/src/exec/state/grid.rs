@@ -59,7 +59,7 @@ impl<'a, O: Observer> Grid<'a, O> {
             grant,
         )?;
         Ok(Self {
-            global: GlobalMemory::new(heap, plan.launch.regions),
+            global: GlobalMemory::new(heap, plan.launch.regions, plan.reach),
             observer,
             reporter: Reporter::new(plan.executable, plan.launch, origins),
             flow: Flow::new(plan.executable, plan),

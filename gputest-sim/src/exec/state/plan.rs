@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::flow::InputValues;
 use crate::ir::{Executable, Input, Reg, SharedVariable};
 use crate::lanes::{LANES, Row, extend, row_of};
-use crate::launch::{Geometry, Launch};
+use crate::launch::{Geometry, Launch, Reach};
 use crate::limits::{self, RESERVED_SHARED_BYTES};
 use crate::mask::LaneMask;
 use crate::mode::Mode;
@@ -25,6 +25,7 @@ pub(crate) struct Plan<'a> {
     pub executable: &'a Executable,
     pub launch: &'a Launch<'a>,
     pub mode: Mode,
+    pub reach: Reach,
     pub geometry: Geometry,
     /// The bytes of the launch's parameters that the kernel declares.
     pub params: &'a [u8],
@@ -105,6 +106,7 @@ impl<'a> Plan<'a> {
             executable,
             launch,
             mode,
+            reach: Reach::Regions,
             geometry,
             params,
             shared_sizes: executable.shared.iter().map(store_size).collect(),

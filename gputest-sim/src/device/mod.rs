@@ -1,14 +1,17 @@
 //! A simulated GPU: its global memory and its loaded programs.
 
+mod host_code;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use crate::address::{self, Slot};
 use crate::arch::Arch;
-use crate::error::{Error, Result};
+use crate::byte_set::Touched;
+use crate::error::{Error, ErrorKind, Result};
 use crate::exec::{self, Plan};
 use crate::finding::{Finding, Object};
-use crate::launch::{Launch, ModuleId, Outcome};
+use crate::launch::{Launch, ModuleId, Outcome, Reach};
 use crate::memory::{Grant, Heap};
 use crate::mode::Mode;
 use crate::observe::Detectors;
@@ -29,7 +32,8 @@ pub struct Device {
     arch: Arch,
     mode: Mode,
     heap: Heap,
-    modules: Vec<LoadedProgram>,
+    /// `None` once it is unloaded.
+    modules: Vec<Option<LoadedProgram>>,
     origins: Origins,
 }
 
@@ -53,10 +57,10 @@ impl Device {
     }
 
     /// A new device, with its addresses counted round from another slot than the lowest. Devices
-    /// that start far apart share no address.
+    /// that start far apart share no address, and none starts near [a driver's](Self::for_driver).
     #[must_use]
     pub fn starting_at(mut self, slot: u64) -> Self {
-        self.heap.first_slot = (slot % Slot::ALLOCATIONS as u64) as usize;
+        self.heap.first_slot = (slot % (Slot::ALLOCATIONS as u64 / 4)) as usize;
         self
     }
 
@@ -75,7 +79,7 @@ impl Device {
 
     /// Frees the allocation that starts at `address`.
     pub fn free(&mut self, address: u64) {
-        self.heap.free(Slot::of(address));
+        self.heap.free_at(address);
     }
 
     /// Copies bytes in, which defines them.
@@ -137,10 +141,10 @@ impl Device {
                 return Err(error.at(variable.line));
             }
         }
-        self.modules.push(LoadedProgram {
+        self.modules.push(Some(LoadedProgram {
             program,
             first_slot,
-        });
+        }));
         Ok(ModuleId(self.modules.len() - 1))
     }
 
@@ -150,10 +154,12 @@ impl Device {
         let slot = Slot::of(address_of(index));
         let start = address::skew(variable.offset);
         let grant = Grant {
-            object: Object::ModuleVariable(variable.name.clone()),
-            writable: !slot.is_constant(),
             start,
             declared_align: variable.align,
+            ..Grant::whole(
+                Object::ModuleVariable(variable.name.clone()),
+                !slot.is_constant(),
+            )
         };
         let store = self
             .heap
@@ -186,7 +192,7 @@ impl Device {
         let LoadedProgram {
             program,
             first_slot,
-        } = &self.modules[module.0];
+        } = self.modules[module.0].as_ref()?;
         let &Symbol::Global(index) = program.module.symbols.get(name)? else {
             return None;
         };
@@ -197,12 +203,28 @@ impl Device {
 
     /// Runs a kernel to its end, or to a fatal finding.
     pub fn launch(&mut self, launch: &Launch<'_>) -> Result<Outcome> {
-        let LoadedProgram {
+        self.run(launch, Reach::Regions, None)
+    }
+
+    fn run(
+        &mut self,
+        launch: &Launch<'_>,
+        reach: Reach,
+        touched: Option<&mut Vec<Touched>>,
+    ) -> Result<Outcome> {
+        let Some(LoadedProgram {
             program,
             first_slot,
-        } = &self.modules[launch.module.0];
-        let plan = Plan::new(program, *first_slot, launch, self.mode)?;
-        let detectors = Detectors::new(plan.executable, plan.geometry, self.mode);
+        }) = &self.modules[launch.module.0]
+        else {
+            return Err(Error::new(
+                ErrorKind::InvalidLaunch,
+                "its module has been unloaded",
+            ));
+        };
+        let mut plan = Plan::new(program, *first_slot, launch, self.mode)?;
+        plan.reach = reach;
+        let detectors = Detectors::new(plan.executable, plan.geometry, self.mode, touched);
         exec::run(&plan, &mut self.heap, &mut self.origins, detectors)
     }
 }

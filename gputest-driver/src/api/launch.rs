@@ -1,0 +1,367 @@
+//! Launching a kernel.
+
+use std::sync::Arc;
+
+use gputest_sim::finding::{AddressFault, Fault};
+use gputest_sim::limits::{BLOCK_EXTENTS, GRID_EXTENTS};
+use gputest_sim::{Finding, Kernel, Launch, LaunchLimits, Reach};
+
+use super::device::card;
+use super::module::max_threads;
+use crate::call::{Call, enter};
+use crate::caller::KernelRun;
+use crate::card::MOST_MULTIPROCESSORS;
+use crate::execution::{Execution, Work};
+use crate::finding::{HostFinding, HostSite, LAUNCHED};
+use crate::handle::Handle;
+use crate::objects::Code;
+use crate::status::{
+    COOPERATIVE_LAUNCH_TOO_LARGE, INVALID_VALUE, LAUNCH_OUT_OF_RESOURCES, NOT_SUPPORTED, Result,
+    Status, require,
+};
+
+/// The keys of a launch's `extra` list.
+const EXTRA_END: usize = 0;
+const EXTRA_BUFFER: usize = 1;
+const EXTRA_BUFFER_SIZE: usize = 2;
+
+const ATTRIBUTE_COOPERATIVE: u32 = 2;
+/// These launch attributes only tune speed: none, the access policy window, the way of waiting,
+/// the priority, and the carveout of shared memory.
+const TUNING_ATTRIBUTES: [u32; 5] = [0, 1, 3, 8, 14];
+
+functions![cuLaunchKernel, cuLaunchCooperativeKernel, cuLaunchKernelEx];
+
+/// The start of a `CUlaunchConfig`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Shape {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+}
+
+/// The arguments of a launch, in either of the two ways that host code can give them.
+#[derive(Clone, Copy)]
+struct Arguments {
+    /// A pointer to each.
+    each: *const *const u8,
+    /// Keys and values, which name one buffer of them all.
+    extra: *const usize,
+}
+
+impl Arguments {
+    /// The bytes that the kernel takes, or as many as a buffer has.
+    ///
+    /// # Safety
+    ///
+    /// They must be as the documents of `cuLaunchKernel` require.
+    unsafe fn read(self, kernel: &Kernel) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        // SAFETY: the caller vouches for the lists, and for what they point to.
+        unsafe {
+            match (self.each.is_null(), self.extra.is_null()) {
+                (true, true) => require(kernel.params.is_empty())?,
+                (false, true) => {
+                    for (index, offset) in kernel.param_offsets().enumerate() {
+                        let argument = self.each.add(index).read();
+                        require(!argument.is_null())?;
+                        bytes.resize(offset, 0);
+                        bytes.extend_from_slice(std::slice::from_raw_parts(
+                            argument,
+                            kernel.params[index].size,
+                        ));
+                    }
+                }
+                (true, false) => {
+                    let [mut buffer, mut size] = [0; 2];
+                    let mut entry = self.extra;
+                    while entry.read() != EXTRA_END {
+                        match entry.read() {
+                            EXTRA_BUFFER => buffer = entry.add(1).read(),
+                            EXTRA_BUFFER_SIZE => size = entry.add(1).read(),
+                            _ => return Err(INVALID_VALUE),
+                        }
+                        entry = entry.add(2);
+                    }
+                    if buffer != 0 && size != 0 {
+                        let size = std::ptr::with_exposed_provenance::<usize>(size).read();
+                        let buffer = std::ptr::with_exposed_provenance(buffer);
+                        bytes.extend_from_slice(std::slice::from_raw_parts(buffer, size));
+                    }
+                }
+                (false, false) => return Err(INVALID_VALUE),
+            }
+        }
+        Ok(bytes)
+    }
+}
+
+struct KernelLaunch {
+    code: Arc<Code>,
+    shape: Shape,
+    is_cooperative: bool,
+    params: Vec<u8>,
+    limits: LaunchLimits,
+}
+
+impl KernelLaunch {
+    fn run(&self, execution: &mut Execution) -> Result<()> {
+        let caller = &*execution.operation.caller;
+        let launch = Launch {
+            module: self.code.module,
+            kernel: &self.code.symbol,
+            grid: self.shape.grid,
+            block: self.shape.block,
+            shared_bytes: self.shape.shared_bytes as usize,
+            params: &self.params,
+            regions: &[],
+            cooperative: self.is_cooperative,
+            seed: caller.next_seed(),
+            limits: caller.limits(self.limits),
+            is_allowed: &|finding| caller.allows(finding),
+        };
+        let ran = execution
+            .memory
+            .device
+            .launch_traced(&launch, Reach::Everything);
+        let mut sites = vec![execution.site(LAUNCHED)];
+        if let Ok((outcome, _)) = &ran {
+            sites.extend(history_of_freed_memory(execution, &outcome.findings));
+        }
+        let run = KernelRun {
+            kernel: &self.code.symbol,
+            ptx: self.code.program.text(),
+            sites: &sites,
+        };
+        let (outcome, touched) = ran.map_err(|error| {
+            caller.refuse_kernel(&run, &error);
+            Status::from(&error)
+        })?;
+        if !outcome.printed.is_empty() {
+            print!("{}", outcome.printed);
+        }
+        let fault = caller.judge_kernel(&run, &outcome.findings);
+        execution.access_all(touched);
+        fault.map_or(Ok(()), |kind| Err(Status::of_fault(kind)))
+    }
+}
+
+/// The calls that made and freed the first freed allocation that a kernel has touched.
+fn history_of_freed_memory(execution: &Execution, findings: &[Finding]) -> Vec<HostSite> {
+    let history = |finding: &Finding| {
+        let Fault::BadAccess {
+            problem: AddressFault::NoAllocation(address),
+            ..
+        } = finding.fault
+        else {
+            return None;
+        };
+        let allocation = execution.memory.nearest(address)?;
+        Some(vec![
+            allocation.name.made.clone(),
+            allocation.freed.clone()?,
+        ])
+    };
+    findings.iter().find_map(history).unwrap_or_default()
+}
+
+fn check_shape(
+    code: &Code,
+    Shape {
+        grid,
+        block,
+        shared_bytes,
+    }: Shape,
+    is_cooperative: bool,
+) -> Result<()> {
+    for axis in 0..3 {
+        require(0 < grid[axis] && grid[axis] <= GRID_EXTENTS[axis])?;
+        require(0 < block[axis] && block[axis] <= BLOCK_EXTENTS[axis])?;
+    }
+    let threads = (block[0] * block[1] * block[2]) as usize;
+    require(
+        threads <= max_threads(code)
+            && code
+                .kernel
+                .required_block
+                .is_none_or(|required| required == block),
+    )?;
+    if is_cooperative {
+        // The card has few multiprocessors, so a grid is refused only if no real one could hold it.
+        let resident = card().resident_blocks(threads, code.static_shared + shared_bytes as usize);
+        if grid.into_iter().map(u64::from).product::<u64>()
+            > (resident * MOST_MULTIPROCESSORS) as u64
+        {
+            return Err(COOPERATIVE_LAUNCH_TOO_LARGE);
+        }
+    }
+    Ok(())
+}
+
+fn launch(
+    call: &mut Call,
+    function: Handle,
+    shape: Shape,
+    is_cooperative: bool,
+    stream: Handle,
+    arguments: Arguments,
+) -> Result<()> {
+    let code = call.functions.get(function)?.code.clone();
+    let stream = call.stream(stream)?;
+    call.set_kernel(code.symbol.clone());
+    let allowed = call.functions[function].max_dynamic_shared;
+    if shape.shared_bytes as usize > allowed {
+        let sites = vec![
+            call.site(LAUNCHED, Some(stream)),
+            call.functions[function].configured.clone(),
+        ];
+        let finding = HostFinding::no_opt_in(shape.shared_bytes as usize, allowed, sites);
+        call.caller_on(stream).judge_host_code(&finding);
+        return Err(INVALID_VALUE);
+    }
+    check_shape(&code, shape, is_cooperative)?;
+
+    // SAFETY: the host code vouches for its arguments.
+    let params = unsafe { arguments.read(&code.kernel) }?;
+    if !arguments.extra.is_null() {
+        let places = code.kernel.param_offsets().zip(&code.kernel.params);
+        let needed = places
+            .last()
+            .map_or(0, |(offset, param)| offset + param.size);
+        if params.len() > needed {
+            return Err(LAUNCH_OUT_OF_RESOURCES);
+        } else if params.len() < needed {
+            let finding = HostFinding::too_few_arguments(
+                params.len(),
+                needed,
+                call.site(LAUNCHED, Some(stream)),
+            );
+            call.caller_on(stream).judge_host_code(&finding);
+            return Err(INVALID_VALUE);
+        }
+    }
+    let limits = call.contexts[call.streams[stream].context].limits;
+    let launch = KernelLaunch {
+        code,
+        shape,
+        is_cooperative,
+        params,
+        limits,
+    };
+    call.submit(stream, Work::device(move |execution| launch.run(execution)))
+}
+
+extern "C" fn cuLaunchKernel(
+    function: Handle,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared_bytes: u32,
+    stream: Handle,
+    each: *const *const u8,
+    extra: *const usize,
+) -> Status {
+    let shape = Shape {
+        grid: [grid_x, grid_y, grid_z],
+        block: [block_x, block_y, block_z],
+        shared_bytes,
+    };
+    enter(|call| {
+        launch(
+            call,
+            function,
+            shape,
+            false,
+            stream,
+            Arguments { each, extra },
+        )
+    })
+}
+
+extern "C" fn cuLaunchCooperativeKernel(
+    function: Handle,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared_bytes: u32,
+    stream: Handle,
+    each: *const *const u8,
+) -> Status {
+    let shape = Shape {
+        grid: [grid_x, grid_y, grid_z],
+        block: [block_x, block_y, block_z],
+        shared_bytes,
+    };
+    let extra = std::ptr::null();
+    enter(|call| {
+        launch(
+            call,
+            function,
+            shape,
+            true,
+            stream,
+            Arguments { each, extra },
+        )
+    })
+}
+
+/// A `CUlaunchConfig`.
+#[repr(C)]
+struct LaunchConfig {
+    shape: Shape,
+    stream: Handle,
+    attributes: *const LaunchAttribute,
+    attribute_count: u32,
+}
+
+/// A `CUlaunchAttribute`, whose value is a union of 64 bytes.
+#[repr(C, align(8))]
+struct LaunchAttribute {
+    id: u32,
+    padding: std::mem::MaybeUninit<u32>,
+    value: [std::mem::MaybeUninit<u32>; 16],
+}
+
+extern "C" fn cuLaunchKernelEx(
+    config: Option<&LaunchConfig>,
+    function: Handle,
+    each: *const *const u8,
+    extra: *const usize,
+) -> Status {
+    enter(|call| {
+        let config = config.ok_or(INVALID_VALUE)?;
+        let mut is_cooperative = false;
+        for index in 0..config.attribute_count as usize {
+            // SAFETY: the list has that many attributes.
+            let attribute = unsafe { &*config.attributes.add(index) };
+            match attribute.id {
+                // SAFETY: its value is an `int`.
+                ATTRIBUTE_COOPERATIVE => {
+                    is_cooperative = unsafe { attribute.value[0].assume_init() } != 0
+                }
+                id if TUNING_ATTRIBUTES.contains(&id) => {}
+                id => {
+                    crate::caller::current().announce(&format!(
+                        "the simulator does not support launch attribute {id}"
+                    ));
+                    return Err(NOT_SUPPORTED);
+                }
+            }
+        }
+        launch(
+            call,
+            function,
+            config.shape,
+            is_cooperative,
+            config.stream,
+            Arguments { each, extra },
+        )
+    })
+}

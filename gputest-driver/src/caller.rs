@@ -1,0 +1,85 @@
+//! What the driver needs to know of the test that calls it.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits};
+
+use crate::finding::{HostFinding, HostSite};
+
+/// The test on whose behalf a call is made. No method may call the driver, which is locked.
+pub trait Caller: Send + Sync {
+    /// The architecture that the device has for this test.
+    fn arch(&self) -> Arch;
+
+    /// Whether the call comes from a thread that runs a test.
+    fn is_a_test(&self) -> bool;
+
+    /// Whether the test answers for what other threads put on the streams that it made.
+    fn owns_its_streams(&self) -> bool;
+
+    /// The seed of the next launch's schedule.
+    fn next_seed(&self) -> u64;
+
+    /// What a launch may use, given the limits of its context.
+    fn limits(&self, of_context: LaunchLimits) -> LaunchLimits;
+
+    /// Whether the test excuses a finding in a kernel.
+    fn allows(&self, finding: &Finding) -> bool;
+
+    /// Reports a launch's findings, and gives the kind of the first that fails the test.
+    fn judge_kernel(&self, run: &KernelRun, findings: &[Finding]) -> Option<FindingKind>;
+
+    /// Reports a launch that the simulator could not start or finish.
+    fn refuse_kernel(&self, run: &KernelRun, error: &gputest_sim::Error);
+
+    /// Reports a fault of host code, and gives whether it fails the test.
+    fn judge_host_code(&self, finding: &HostFinding) -> bool;
+
+    /// Reports a fault of the driver itself.
+    fn driver_panicked(&self, message: &str);
+
+    /// Prints what would explain a failure, if the test goes on to have one. `origin` is that of an
+    /// undefined value.
+    fn note(&self, text: fmt::Arguments, origin: Option<&Finding>);
+
+    /// Tells the user why a call is refused, whether or not the test passes.
+    fn announce(&self, text: &str);
+}
+
+/// A launch by host code.
+pub struct KernelRun<'a> {
+    /// The kernel's name in the PTX.
+    pub kernel: &'a str,
+    /// The text of its module.
+    pub ptx: &'a str,
+    /// The launch, and then the making and the freeing of any freed memory that it touched.
+    pub sites: &'a [HostSite],
+}
+
+static OF_THREAD: OnceLock<fn() -> Arc<dyn Caller>> = OnceLock::new();
+
+/// Gives the driver the function that finds a thread's caller. It must come before any other call.
+pub fn set_caller(of_thread: fn() -> Arc<dyn Caller>) {
+    OF_THREAD.get_or_init(|| of_thread);
+}
+
+pub(crate) fn current() -> Arc<dyn Caller> {
+    OF_THREAD.get().expect("`set_caller` has been called")()
+}
+
+/// Runs `work`, and gives `None` if it panics. That is reported, and never unwinds into host code.
+pub(crate) fn without_panic<T>(
+    work: impl FnOnce() -> T,
+    caller: impl FnOnce() -> Arc<dyn Caller>,
+) -> Option<T> {
+    let payload = match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(value) => return Some(value),
+        Err(payload) => payload,
+    };
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    let message = formatted.or(payload.downcast_ref::<&str>().copied());
+    caller().driver_panicked(message.unwrap_or_default());
+    None
+}

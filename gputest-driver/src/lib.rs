@@ -1,0 +1,32 @@
+//! CUDA's driver API, cuBLAS and cuRAND, over the simulator. Depend on `gputest` instead.
+//!
+//! [`libraries`] puts these functions in the place of NVIDIA's, inside one test process. The crate
+//! knows nothing of tests: it asks a [`Caller`] what a launch may use, and gives it every finding.
+//! The project's `docs/architecture.md` has the map of its modules.
+
+mod api;
+mod call;
+mod caller;
+mod capture;
+mod card;
+mod execution;
+mod finding;
+mod handle;
+mod history;
+mod host_call;
+pub mod libraries;
+mod memory;
+mod objects;
+mod order;
+mod queue;
+mod state;
+mod status;
+mod system;
+mod tenant;
+
+pub use self::caller::{Caller, KernelRun, set_caller};
+pub use self::finding::{HostFinding, HostSite, StreamName};
+pub use self::host_call::{HostCall, HostLine};
+pub use self::status::Status;
+pub use self::system::{at_exit, exit_now};
+pub use self::tenant::Tenant;

@@ -1,0 +1,81 @@
+//! Puts the simulator in the place of NVIDIA's libraries, for the rest of the process.
+//!
+//! The loader gives a library that is already loaded to whoever asks for one by its name. So each
+//! stand-in is loaded first, under the name that bindings try first. It holds no code: its symbols
+//! are the addresses of functions in the test program.
+
+mod unsupported;
+
+use std::collections::HashMap;
+use std::io;
+
+use gputest_device::{NvidiaLibrary, STAND_IN_MARK};
+
+use crate::api;
+use crate::state;
+use crate::system::load_symbols;
+
+/// Stands in for the driver. Host code that has opened NVIDIA's already goes on with that.
+pub fn serve_driver() -> io::Result<()> {
+    let mut symbols = with_unsupported(NvidiaLibrary::CUDA, &api::driver_functions());
+    symbols.push((STAND_IN_MARK, serve_driver as *const () as usize));
+    load_symbols("libcuda.so", &symbols)?;
+    load_symbols("libcuda.so.1", &symbols)
+}
+
+/// Stands in for cuBLAS, cuBLASLt and cuRAND.
+pub fn serve_math_libraries() -> io::Result<()> {
+    for (library, functions) in [
+        (NvidiaLibrary::CUBLAS, api::cublas::functions()),
+        (NvidiaLibrary::CUBLAS_LT, Vec::new()),
+        (NvidiaLibrary::CURAND, api::curand::functions()),
+    ] {
+        serve(library, &with_unsupported(library, &functions))?;
+    }
+    Ok(())
+}
+
+/// Stands in for any library, with these names and addresses of functions.
+pub fn serve(library: NvidiaLibrary, functions: &[(&str, usize)]) -> io::Result<()> {
+    load_symbols(&format!("lib{}.so", library.name), functions)
+}
+
+/// Whether host code has asked this driver for its version.
+#[must_use]
+pub fn was_asked_for_its_version() -> bool {
+    state::lock().was_asked_for_its_version
+}
+
+/// Every function of a library. Those that are not in `supported` refuse to run.
+fn with_unsupported(
+    library: NvidiaLibrary,
+    supported: &[(&'static str, usize)],
+) -> Vec<(&'static str, usize)> {
+    let supported: HashMap<_, _> = supported.iter().copied().collect();
+    let address = |name| match supported.get(name) {
+        Some(&address) => address,
+        None => unsupported::function(name),
+    };
+    library
+        .functions()
+        .map(|name| (name, address(name)))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_function_that_is_written_is_one_of_nvidias() {
+        for (library, functions) in [
+            (NvidiaLibrary::CUDA, api::driver_functions()),
+            (NvidiaLibrary::CUBLAS, api::cublas::functions()),
+            (NvidiaLibrary::CURAND, api::curand::functions()),
+        ] {
+            for (name, _) in functions {
+                assert!(library.functions().any(|known| known == name), "{name}");
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Which operations are certain to end before another starts, on any GPU.
+//!
+//! The driver runs most work at once, in the order of the calls, which is only one of the orders
+//! that a GPU may choose. So it tells races by vector clocks, as the simulator does between threads.
+//!
+//! - Each stream is a *timeline*, on which each operation has the next *tick*.
+//! - A [`Clock`] holds the last tick that is known to have ended on each timeline. A stream has one,
+//!   an event keeps a copy of its stream's, and waiting for the event joins that copy.
+//! - What the host has waited for comes before all that it starts later. The [`HostClock`] holds
+//!   that, so other clocks leave it out and stay a few entries long.
+//!
+//! The driver cannot see how the host's threads order each other, so they share one clock. One
+//! thread's wait therefore counts for all, which can hide a race and never invents one.
+
+/// One operation's place in the order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Epoch {
+    pub timeline: usize,
+    /// Counted from 1.
+    pub tick: u64,
+}
+
+/// Some operations, and all that come before them on their timelines.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Clock(Vec<Epoch>);
+
+impl Clock {
+    pub fn covers(&self, epoch: Epoch) -> bool {
+        let mut entries = self.0.iter();
+        entries.any(|own| own.timeline == epoch.timeline && own.tick >= epoch.tick)
+    }
+
+    pub fn add(&mut self, epoch: Epoch) {
+        for own in &mut self.0 {
+            if own.timeline == epoch.timeline {
+                own.tick = own.tick.max(epoch.tick);
+                return;
+            }
+        }
+        self.0.push(epoch);
+    }
+
+    pub fn join(&mut self, other: &Self) {
+        for &epoch in &other.0 {
+            self.add(epoch);
+        }
+    }
+
+    /// Drops the entries that the host's clock makes needless.
+    pub fn shorten(&mut self, host: &HostClock) {
+        if self.0.len() > 1 {
+            self.0.retain(|&epoch| !host.covers(epoch));
+        }
+    }
+
+    pub fn epochs(&self) -> &[Epoch] {
+        &self.0
+    }
+}
+
+/// What the host has waited for, as a tick for each timeline.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct HostClock(Vec<u64>);
+
+impl HostClock {
+    pub fn covers(&self, epoch: Epoch) -> bool {
+        self.0
+            .get(epoch.timeline)
+            .is_some_and(|&tick| tick >= epoch.tick)
+    }
+
+    pub fn join(&mut self, clock: &Clock) {
+        for epoch in &clock.0 {
+            if self.0.len() <= epoch.timeline {
+                self.0.resize(epoch.timeline + 1, 0);
+            }
+            self.0[epoch.timeline] = self.0[epoch.timeline].max(epoch.tick);
+        }
+    }
+}
+
+/// The last tick that has been given out on each timeline.
+#[derive(Debug, Default)]
+pub(crate) struct Timelines(Vec<u64>);
+
+impl Timelines {
+    pub fn add(&mut self) -> usize {
+        self.0.push(0);
+        self.0.len() - 1
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn latest(&self, timeline: usize) -> Epoch {
+        Epoch {
+            timeline,
+            tick: self.0[timeline],
+        }
+    }
+
+    pub fn advance(&mut self, timeline: usize) -> Epoch {
+        self.0[timeline] += 1;
+        self.latest(timeline)
+    }
+}

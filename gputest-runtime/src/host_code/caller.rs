@@ -1,0 +1,247 @@
+//! The test behind a call of the driver, and what becomes of that call's findings.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use gputest_driver::{Caller, HostFinding, HostSite, KernelRun};
+use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits};
+
+use super::{settings, text};
+use crate::base::env::{self, DEFAULT_ARCH, DeviceChoice};
+use crate::base::error::{Error, ErrorKind};
+use crate::base::host_findings;
+use crate::base::policy::{FindingFacts, Policy};
+use crate::base::progress::announce;
+use crate::base::sync::lock;
+use crate::base::test_state::TestState;
+use crate::data::Rng;
+use crate::gpu::finding::{LaunchFindings, launch_error};
+use crate::gpu::module::symbol::{names_of, source_name};
+use crate::gpu::selection::{self, Placement};
+use crate::gpu::state::Schedules;
+use crate::gpu::{finding_text, repeat};
+
+/// A thread's test prints this many notes.
+const NOTES: usize = 4;
+
+struct TestCaller {
+    /// Its name is empty if the thread runs no test, and the process runs several.
+    test: Arc<TestState>,
+    /// What [`TestState::current`] gave when this was made.
+    of_thread: Arc<TestState>,
+    schedules: Schedules,
+    notes: AtomicUsize,
+}
+
+/// The runner names a test's thread after it. Libraries name theirs too, but hardly ever with a path.
+fn is_the_name_of_a_test(name: &str) -> bool {
+    let is_in_a_path = |letter: char| letter.is_alphanumeric() || "_:#".contains(letter);
+    !name.is_empty() && name.chars().all(is_in_a_path)
+}
+
+/// The test that this thread runs, or else the only one that the process runs.
+fn test_of_thread() -> Arc<TestState> {
+    let current = TestState::current();
+    if current.body.is_some() || is_the_name_of_a_test(&current.name) {
+        current
+    } else {
+        only_test()
+    }
+}
+
+/// It has no name if the process runs several.
+fn only_test() -> Arc<TestState> {
+    let name = env::only_test().unwrap_or_default();
+    let declared = TestState::running()
+        .into_iter()
+        .find(|test| test.name == name);
+    declared.unwrap_or_else(|| TestState::plain(&name))
+}
+
+pub(super) fn of_thread() -> Arc<dyn Caller> {
+    thread_local! {
+        static KNOWN: RefCell<Option<Arc<TestCaller>>> = const { RefCell::new(None) };
+    }
+    let current = TestState::current();
+    let known = KNOWN.try_with(|known| {
+        let mut known = known.borrow_mut();
+        known.take_if(|known| !Arc::ptr_eq(&known.of_thread, &current));
+        known
+            .get_or_insert_with(|| TestCaller::new(current.clone()))
+            .clone()
+    });
+    known.unwrap_or_else(|_| TestCaller::new(current))
+}
+
+impl TestCaller {
+    fn new(of_thread: Arc<TestState>) -> Arc<Self> {
+        let test = test_of_thread();
+        let seed = env::settings().map_or(0, |settings| settings.seed);
+        let caller = Self {
+            schedules: Schedules::new(Rng::new(seed, test.clone()).key()),
+            test,
+            of_thread,
+            notes: AtomicUsize::new(0),
+        };
+        selection::announce_once(&Placement::Simulator(caller.arch()));
+        Arc::new(caller)
+    }
+
+    /// The test that answers for a call. A thread that runs none may be inside the body of one.
+    fn test_behind(&self, site: &HostSite) -> Arc<TestState> {
+        if self.test.body.is_some() || self.is_a_test() && !site.call.is_outside_the_runner() {
+            return self.test.clone();
+        }
+        let places = || {
+            site.call
+                .lines()
+                .iter()
+                .filter_map(|frame| frame.place.as_ref())
+        };
+        let holds_the_call =
+            |test: &Arc<TestState>| places().any(|(file, line)| test.holds(file, *line));
+        TestState::running()
+            .into_iter()
+            .find(holds_the_call)
+            .unwrap_or_else(only_test)
+    }
+
+    fn fail(&self, test: &TestState, kind: ErrorKind, report: &str) {
+        let command = repeat::repeat_command_on(test, DeviceChoice::Sim(self.arch()));
+        host_findings::record(
+            &test.name,
+            Error::new(kind, format!("{report}repeat with: {command}")),
+        );
+    }
+}
+
+/// Whether the test's own policy says so, or that of a `simulate_cuda!`. Each is asked, so that each
+/// knows which of its rules have matched.
+fn any_policy(test: &TestState, says_so: impl Fn(&Policy) -> bool) -> bool {
+    let settings = settings::get();
+    let policies = settings.policies.iter().chain([&test.options.policy]);
+    policies.filter(|policy| says_so(policy)).count() > 0
+}
+
+fn allows(test: &TestState, finding: &Finding) -> bool {
+    let kernel_names = names_of(&finding.kernel, &finding.kernel);
+    let facts = FindingFacts {
+        test: &test.name,
+        ..FindingFacts::of(finding, &kernel_names)
+    };
+    any_policy(test, |policy| policy.allows_finding(&facts))
+}
+
+impl Caller for TestCaller {
+    fn arch(&self) -> Arch {
+        let usual =
+            env::settings().map_or(DEFAULT_ARCH, |settings| settings.device.simulated_arch());
+        let min_sm = settings::get().min_sm.max(self.test.options.min_sm);
+        selection::simulated_arch(min_sm, usual).unwrap_or(usual)
+    }
+
+    fn is_a_test(&self) -> bool {
+        !self.test.name.is_empty()
+    }
+
+    fn owns_its_streams(&self) -> bool {
+        TestState::running()
+            .iter()
+            .any(|test| Arc::ptr_eq(test, &self.test))
+    }
+
+    fn next_seed(&self) -> u64 {
+        self.schedules.next_seed()
+    }
+
+    fn limits(&self, of_context: LaunchLimits) -> LaunchLimits {
+        let max_steps = settings::get().max_steps.unwrap_or(of_context.max_steps);
+        self.test.options.limits(LaunchLimits {
+            max_steps,
+            ..of_context
+        })
+    }
+
+    fn allows(&self, finding: &Finding) -> bool {
+        allows(&self.test, finding)
+    }
+
+    fn judge_kernel(&self, run: &KernelRun, findings: &[Finding]) -> Option<FindingKind> {
+        self.test.options.policy.note_launch(true);
+        if findings.is_empty() {
+            return None;
+        }
+        let test = self.test_behind(&run.sites[0]);
+        let findings = findings
+            .iter()
+            .filter(|finding| !allows(&test, finding))
+            .collect();
+        let findings = LaunchFindings::sort(findings, &|class| {
+            any_policy(&test, |policy| policy.denies(class))
+        });
+        let kernel = source_name(run.kernel);
+        findings.warn(&kernel, run.ptx, &test);
+        let (kind, mut report) = findings.failure(&kernel, run.ptx)?;
+        report += "in host code:\n";
+        text::write_sites(&mut report, run.sites);
+        self.fail(&test, ErrorKind::Fault(kind), &(report + "\n"));
+        Some(kind)
+    }
+
+    fn refuse_kernel(&self, run: &KernelRun, error: &gputest_sim::Error) {
+        let error = launch_error(&source_name(run.kernel), &error.clone().into());
+        let mut report = format!("{error}\n");
+        text::write_sites(&mut report, run.sites);
+        self.fail(&self.test_behind(&run.sites[0]), error.kind(), &report);
+    }
+
+    fn judge_host_code(&self, finding: &HostFinding) -> bool {
+        let test = self.test_behind(&finding.sites[0]);
+        let calls = || finding.sites.iter().map(|site| &site.call);
+        let places = calls()
+            .flat_map(|call| call.lines())
+            .filter_map(|frame| frame.place.as_ref());
+        let kernels = calls().filter_map(|call| call.kernel.as_deref());
+        let facts = FindingFacts {
+            kind: finding.kind,
+            lines: places.map(|(file, line)| (file.as_str(), *line)).collect(),
+            kernel_names: &kernels
+                .flat_map(|kernel| names_of(kernel, kernel))
+                .collect::<Vec<_>>(),
+            test: &test.name,
+        };
+        let fails = !any_policy(&test, |policy| policy.allows_finding(&facts));
+        if fails {
+            self.fail(
+                &test,
+                ErrorKind::Fault(finding.kind),
+                &text::render(finding),
+            );
+        }
+        fails
+    }
+
+    fn driver_panicked(&self, message: &str) {
+        let report = format!("gputest's CUDA driver has a bug, and panicked: {message}\n");
+        self.fail(&self.test, ErrorKind::Device, &report);
+    }
+
+    fn note(&self, text: fmt::Arguments, origin: Option<&Finding>) {
+        if self.notes.fetch_add(1, Ordering::Relaxed) < NOTES {
+            eprint!(
+                "note: {text}\n{}",
+                origin.map(finding_text::render).unwrap_or_default()
+            );
+        }
+    }
+
+    fn announce(&self, text: &str) {
+        static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+        if lock(&SAID).insert(text.to_owned()) {
+            announce(text);
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The simulator as the process's CUDA driver, for host code that reaches its kernels by itself.
+
+mod caller;
+mod serve;
+mod settings;
+mod text;
+
+pub(crate) use self::serve::serve_for_a_stream;
+use crate::base::error::Error;
+use crate::base::host_findings;
+use crate::base::test_state::TestState;
+
+/// What `simulate_cuda!` expands to.
+#[doc(hidden)]
+pub mod simulation_support {
+    pub use super::serve::{serve_as_a_gpu, simulate_cuda};
+    pub use super::settings::Simulation;
+}
+
+/// Claims the findings that the simulator, as the CUDA driver, has made in this test so far. They then
+/// fail neither the test nor the process.
+///
+/// Findings from threads whose test is not known are among them. On a GPU there are none.
+#[must_use]
+pub fn take_findings() -> Vec<Error> {
+    let mut findings = host_findings::take(&TestState::current().name);
+    findings.extend(host_findings::take(""));
+    findings
+}

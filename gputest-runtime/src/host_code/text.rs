@@ -1,0 +1,57 @@
+//! Lays out the calls of host code that have a part in a finding.
+
+use std::fmt::Write;
+
+use gputest_driver::{HostFinding, HostLine, HostSite};
+
+use crate::gpu::finding_text::write_frame;
+use crate::gpu::module::symbol::source_name;
+
+/// The frames that are shown for one call, apart from the first in the package under test.
+const FRAMES: usize = 2;
+
+pub(super) fn render(finding: &HostFinding) -> String {
+    let mut text = format!(
+        "{} in host code: {}\n",
+        finding.kind.name(),
+        finding.summary
+    );
+    write_sites(&mut text, &finding.sites);
+    if let Some(advice) = finding.advice {
+        let _ = writeln!(text, "  help: {advice}");
+    }
+    text + "\n"
+}
+
+pub(super) fn write_sites(text: &mut String, sites: &[HostSite]) {
+    for HostSite {
+        action,
+        call,
+        stream,
+    } in sites
+    {
+        let _ = match &call.kernel {
+            Some(kernel) if *action == "launched" => {
+                write!(text, "  launch of kernel `{}`", source_name(kernel))
+            }
+            Some(kernel) => write!(text, "  {action} by kernel `{}`", source_name(kernel)),
+            None => write!(text, "  {action} by {}", call.function()),
+        };
+        let _ = match stream {
+            Some(stream) => writeln!(text, ", on {stream}"),
+            None => writeln!(text),
+        };
+        let lines = call.lines();
+        let own = lines.iter().position(HostLine::is_in_the_package);
+        let shown = lines
+            .iter()
+            .enumerate()
+            .filter(|&(depth, _)| depth < FRAMES || Some(depth) == own);
+        for (depth, frame) in shown {
+            match &frame.place {
+                Some((file, line)) => write_frame(text, depth, file, *line),
+                None => drop(writeln!(text, "    in {frame}")),
+            }
+        }
+    }
+}

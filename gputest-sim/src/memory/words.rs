@@ -1,0 +1,58 @@
+//! The host memory behind a store.
+
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
+/// Wide words, so that every element type is aligned.
+pub(super) struct Words {
+    words: NonNull<[u64]>,
+    /// It is empty if the words belong to the host code under test.
+    _owner: Vec<u64>,
+}
+
+// SAFETY: it owns its words, or has them on the terms of `Words::borrowed`.
+unsafe impl Send for Words {}
+
+impl Words {
+    pub fn owned(mut words: Vec<u64>) -> Self {
+        let start = NonNull::new(words.as_mut_ptr()).expect("a vector's pointer is not null");
+        Self {
+            words: NonNull::slice_from_raw_parts(start, words.len()),
+            _owner: words,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The words must stay readable and writable, from any thread, as long as the result lives.
+    pub unsafe fn borrowed(start: NonNull<u64>, len: usize) -> Self {
+        Self {
+            words: NonNull::slice_from_raw_parts(start, len),
+            _owner: Vec::new(),
+        }
+    }
+}
+
+impl Default for Words {
+    fn default() -> Self {
+        Self::owned(Vec::new())
+    }
+}
+
+impl Deref for Words {
+    type Target = [u64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u64] {
+        // SAFETY: both constructors keep the words alive.
+        unsafe { self.words.as_ref() }
+    }
+}
+
+impl DerefMut for Words {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u64] {
+        // SAFETY: as above.
+        unsafe { self.words.as_mut() }
+    }
+}
