@@ -15,7 +15,7 @@ fn product(a: &[f32], b: &[f32], m: usize, n: usize, k: usize) -> Vec<f64> {
     (0..m * n).map(|at| dot(at % m, at / m)).collect()
 }
 
-#[gpu_test((m, n, k) = [(1, 7, 3), (129, 65, 257)], requires_gpu)]
+#[gpu_test((m, n, k) = [(1, 7, 3), (129, 65, 257)])]
 fn sgemm(gpu: &Gpu, m: usize, n: usize, k: usize) -> Result<(), Box<dyn std::error::Error>> {
     let (a, b) = (
         gpu.random::<f32>(m * k, -1.0..1.0),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
+use gputest_sim::finding::Label;
 use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits};
 
 use crate::finding::{HostFinding, HostSite};
@@ -54,8 +55,10 @@ pub struct KernelRun<'a> {
     pub kernel: &'a str,
     /// The text of its module.
     pub ptx: &'a str,
-    /// The launch, and then the making and the freeing of any freed memory that it touched.
-    pub sites: &'a [HostSite],
+    /// The call that launched it.
+    pub site: HostSite,
+    /// The first freed allocation that it touched, with the call that freed that.
+    pub freed: Option<(Label, HostSite)>,
 }
 
 static OF_THREAD: OnceLock<fn() -> Arc<dyn Caller>> = OnceLock::new();

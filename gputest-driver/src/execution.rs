@@ -97,7 +97,8 @@ pub(crate) struct Execution<'a> {
     pub host: &'a HostClock,
     /// Whether no operation that was started earlier has yet to run, and may need old accesses.
     pub is_latest: bool,
-    /// Whether a race has failed the test. The operation still does its work.
+    /// Whether a race has failed the test. The operation still does its work, and its other races
+    /// most likely have the same cause.
     pub has_raced: bool,
 }
 
@@ -200,11 +201,13 @@ impl Execution<'_> {
             allocation.history.shorten(self.host);
         }
         let is_before = |earlier| clock.covers(earlier) || self.host.covers(earlier);
-        if let Some((earlier, bytes)) = allocation.history.find_race(&touched, &is_before) {
+        if !self.has_raced
+            && let Some((earlier, bytes)) = allocation.history.find_race(&touched, &is_before)
+        {
             let bytes = bytes.start - allocation.start..bytes.end - allocation.start;
             let race =
                 HostFinding::race(&allocation.name, bytes, site.clone(), earlier.site.clone());
-            self.has_raced |= caller.judge_host_code(&race);
+            self.has_raced = caller.judge_host_code(&race);
         }
         if let &Some(epoch) = epoch {
             allocation.history.record(Access {

@@ -19,6 +19,7 @@ mod memory;
 mod objects;
 mod order;
 mod queue;
+mod stack;
 mod state;
 mod status;
 mod system;
@@ -26,7 +27,8 @@ mod tenant;
 
 pub use self::caller::{Caller, KernelRun, set_caller};
 pub use self::finding::{HostFinding, HostSite, StreamName};
-pub use self::host_call::{HostCall, HostLine};
+pub use self::host_call::HostCall;
+pub use self::stack::HostLine;
 pub use self::status::Status;
 pub use self::system::{at_exit, exit_now};
 pub use self::tenant::Tenant;

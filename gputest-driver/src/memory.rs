@@ -13,7 +13,7 @@ use crate::status::{OUT_OF_MEMORY, Result};
 use crate::system::HostPages;
 
 /// The driver remembers where this many freed allocations were made and freed.
-const REMEMBERED_FREES: usize = 1 << 13;
+const REMEMBERED_FREES: usize = 1 << 15;
 /// No address of the host is this high, and every one of the device's own is higher.
 const END_OF_HOST: u64 = 1 << 56;
 /// An address this near an allocation is taken for an overrun of it. Among the host's addresses the

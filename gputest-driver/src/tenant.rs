@@ -1,5 +1,6 @@
 //! gputest's own use of the driver's device, for a `Gpu` that shares its buffers with host code.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gputest_sim::{Device, Direction, Launch, ModuleId, Outcome, Reach};
@@ -47,7 +48,11 @@ impl Tenant {
         for (address, len) in buffers {
             let made = HostSite {
                 action: ALLOCATED,
-                call: HostCall::unknown("gputest"),
+                call: Arc::new(HostCall {
+                    path: "gputest",
+                    kernel: None,
+                    stack: None,
+                }),
                 stream: None,
             };
             lend(

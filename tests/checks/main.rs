@@ -1,5 +1,7 @@
 //! The checks, through the public API.
 
+#[path = "../driver/as_a_gpu.rs"]
+mod as_a_gpu;
 mod downloads;
 mod empty;
 mod files;

@@ -1,8 +1,23 @@
 //! Host code that reaches its kernels through CUDA's driver, with the simulator as that driver.
 #![cfg(target_os = "linux")]
 
+#[cfg(feature = "cudarc-019")]
+mod bad_input;
 #[path = "../runtime/child.rs"]
 mod child;
 mod conformance;
+#[path = "../runtime/fake_driver.rs"]
+mod fake_driver;
+#[cfg(feature = "cudarc-019")]
+mod faults;
+#[cfg(feature = "cudarc-019")]
+mod host;
+#[cfg(feature = "cudarc-019")]
+mod undefined;
+mod verdicts;
 
-gputest::simulate_cuda!();
+gputest::simulate_cuda!(allow(
+    race,
+    test = "verdicts::crowd::excused*",
+    "`verdicts` tests this"
+));

@@ -1,6 +1,8 @@
 //! Compiling, uploading and launching, and what bad input does to each.
 
 mod arguments;
+#[path = "../driver/as_a_gpu.rs"]
+mod as_a_gpu;
 mod buffers;
 mod cache;
 mod child;
@@ -8,6 +10,8 @@ mod compiling;
 #[cfg(feature = "cudarc-019")]
 mod cudarc_interop;
 mod environment;
+#[cfg(target_os = "linux")]
+mod fake_driver;
 mod isolation;
 mod launching;
 mod limits;

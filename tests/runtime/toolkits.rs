@@ -1,12 +1,11 @@
 //! Installations of CUDA that are not as they should be.
 
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
 use gputest::prelude::*;
 
 use crate::child::{assert_prints, own_tests};
+use crate::fake_driver::build_driver;
 
 #[gpu_test]
 #[ignore = "the tests below run it"]
@@ -42,22 +41,6 @@ fn a_missing_header_of_the_toolkit_names_its_wheel(gpu: &Gpu) {
         error.to_string().contains("`nvidia-cuda-crt==13"),
         "{error}"
     );
-}
-
-/// Builds a driver whose `cuInit` gives `status`, and which then sees one GPU.
-fn build_driver(folder: &Path, name: &str, status: i32) {
-    let source = folder.join("driver.cpp");
-    let code = format!(
-        "extern \"C\" int cuInit(unsigned) {{ return {status}; }}
-        extern \"C\" int cuDeviceGetCount(int* count) {{ *count = 1; return {status}; }}"
-    );
-    fs::write(&source, code).unwrap();
-    let mut compiler = Command::new("g++");
-    compiler
-        .args(["-shared", "-fPIC", "-o"])
-        .arg(folder.join(name))
-        .arg(source);
-    assert!(compiler.status().unwrap().success());
 }
 
 #[test]

@@ -2,6 +2,8 @@
 //!
 //! Each ends with the faulty kernels and inputs that it must reject.
 
+#[path = "../driver/as_a_gpu.rs"]
+mod as_a_gpu;
 mod epilogue;
 mod half_arithmetic;
 mod scans;

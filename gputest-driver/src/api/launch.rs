@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gputest_sim::finding::{AddressFault, Fault};
+use gputest_sim::finding::{AddressFault, Fault, Label};
 use gputest_sim::limits::{BLOCK_EXTENTS, GRID_EXTENTS};
 use gputest_sim::{Finding, Kernel, Launch, LaunchLimits, Reach};
 
@@ -125,14 +125,16 @@ impl KernelLaunch {
             .memory
             .device
             .launch_traced(&launch, Reach::Everything);
-        let mut sites = vec![execution.site(LAUNCHED)];
-        if let Ok((outcome, _)) = &ran {
-            sites.extend(history_of_freed_memory(execution, &outcome.findings));
-        }
+        let findings = ran
+            .as_ref()
+            .map_or(&[][..], |(outcome, _)| &outcome.findings);
         let run = KernelRun {
             kernel: &self.code.symbol,
             ptx: self.code.program.text(),
-            sites: &sites,
+            site: execution.site(LAUNCHED),
+            freed: findings
+                .iter()
+                .find_map(|finding| freed_allocation(execution, finding)),
         };
         let (outcome, touched) = ran.map_err(|error| {
             caller.refuse_kernel(&run, &error);
@@ -147,23 +149,17 @@ impl KernelLaunch {
     }
 }
 
-/// The calls that made and freed the first freed allocation that a kernel has touched.
-fn history_of_freed_memory(execution: &Execution, findings: &[Finding]) -> Vec<HostSite> {
-    let history = |finding: &Finding| {
-        let Fault::BadAccess {
-            problem: AddressFault::NoAllocation(address),
-            ..
-        } = finding.fault
-        else {
-            return None;
-        };
-        let allocation = execution.memory.nearest(address)?;
-        Some(vec![
-            allocation.name.made.clone(),
-            allocation.freed.clone()?,
-        ])
+/// The freed allocation that a finding's access is to, with the call that freed it.
+fn freed_allocation(execution: &Execution, finding: &Finding) -> Option<(Label, HostSite)> {
+    let Fault::BadAccess {
+        problem: AddressFault::NoAllocation(address),
+        ..
+    } = finding.fault
+    else {
+        return None;
     };
-    findings.iter().find_map(history).unwrap_or_default()
+    let allocation = execution.memory.nearest(address)?;
+    Some((allocation.label(), allocation.freed.clone()?))
 }
 
 fn check_shape(

@@ -1,4 +1,4 @@
-//! Mapped memory, libraries that are made in memory, and the end of the process.
+//! Mapped memory, the stack, libraries that are made in memory, and the end of the process.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -45,6 +45,56 @@ impl Drop for HostPages {
     fn drop(&mut self) {
         // SAFETY: these are the pages that `at` mapped.
         unsafe { libc::munmap(self.start.as_ptr().cast(), self.len) };
+    }
+}
+
+/// The return addresses in a thread's stack, from one place outwards.
+pub(crate) struct ReturnAddresses {
+    here: usize,
+    /// Where each lies, and what it is.
+    slots: Vec<(usize, usize)>,
+}
+
+type Slots = Vec<(usize, usize)>;
+
+// These are the unwinder's, which the standard library links.
+#[allow(improper_ctypes, reason = "it only passes the list on")]
+unsafe extern "C" {
+    fn _Unwind_Backtrace(visit: extern "C" fn(usize, &mut Slots) -> i32, slots: &mut Slots) -> i32;
+    fn _Unwind_GetCFA(frame: usize) -> usize;
+    fn _Unwind_GetIP(frame: usize) -> usize;
+}
+
+impl ReturnAddresses {
+    /// `here` is an address in the caller's frame. Gives `None` unless each call has left its return
+    /// address just below its caller's frame, as on x86-64.
+    pub fn above(here: usize) -> Option<Self> {
+        extern "C" fn visit(frame: usize, slots: &mut Slots) -> i32 {
+            // SAFETY: the unwinder has given this frame.
+            let (bottom, address) = unsafe { (_Unwind_GetCFA(frame), _Unwind_GetIP(frame)) };
+            slots.push((bottom.saturating_sub(size_of::<usize>()), address));
+            0
+        }
+        let mut slots = Vec::new();
+        // SAFETY: `visit` takes this list.
+        unsafe { _Unwind_Backtrace(visit, &mut slots) };
+        slots.retain(|&(slot, address)| slot > here && address != 0);
+        let addresses = Self { here, slots };
+        // SAFETY: the slots are in frames that are still in progress.
+        (!addresses.slots.is_empty() && unsafe { addresses.are_above(here) }).then_some(addresses)
+    }
+
+    /// Whether the stack holds the same addresses now.
+    ///
+    /// # Safety
+    ///
+    /// They must have been taken on this thread, and `here` must be in its stack.
+    pub unsafe fn are_above(&self, here: usize) -> bool {
+        let is_unchanged = |&(slot, address): &(usize, usize)| {
+            // SAFETY: the slot lay in this stack above `here`, so it still does.
+            unsafe { std::ptr::with_exposed_provenance::<usize>(slot).read_volatile() == address }
+        };
+        self.here == here && self.slots.iter().all(is_unchanged)
     }
 }
 

@@ -9,7 +9,7 @@ mod other;
 
 #[cfg(target_os = "linux")]
 use self::linux as os;
-pub(crate) use self::os::{HostPages, load_symbols};
+pub(crate) use self::os::{HostPages, ReturnAddresses, load_symbols};
 pub use self::os::{at_exit, exit_now};
 #[cfg(not(target_os = "linux"))]
 use self::other as os;

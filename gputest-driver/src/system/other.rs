@@ -15,6 +15,18 @@ impl HostPages {
     }
 }
 
+pub(crate) enum ReturnAddresses {}
+
+impl ReturnAddresses {
+    pub fn above(_here: usize) -> Option<Self> {
+        None
+    }
+
+    pub unsafe fn are_above(&self, _here: usize) -> bool {
+        match *self {}
+    }
+}
+
 pub(crate) fn load_symbols(_name: &str, _symbols: &[(&str, usize)]) -> io::Result<()> {
     Err(io::Error::other("that needs Linux"))
 }

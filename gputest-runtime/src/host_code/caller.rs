@@ -174,7 +174,7 @@ impl Caller for TestCaller {
         if findings.is_empty() {
             return None;
         }
-        let test = self.test_behind(&run.sites[0]);
+        let test = self.test_behind(&run.site);
         let findings = findings
             .iter()
             .filter(|finding| !allows(&test, finding))
@@ -185,17 +185,15 @@ impl Caller for TestCaller {
         let kernel = source_name(run.kernel);
         findings.warn(&kernel, run.ptx, &test);
         let (kind, mut report) = findings.failure(&kernel, run.ptx)?;
-        report += "in host code:\n";
-        text::write_sites(&mut report, run.sites);
-        self.fail(&test, ErrorKind::Fault(kind), &(report + "\n"));
+        report += &text::render_launch(run);
+        self.fail(&test, ErrorKind::Fault(kind), &report);
         Some(kind)
     }
 
     fn refuse_kernel(&self, run: &KernelRun, error: &gputest_sim::Error) {
         let error = launch_error(&source_name(run.kernel), &error.clone().into());
-        let mut report = format!("{error}\n");
-        text::write_sites(&mut report, run.sites);
-        self.fail(&self.test_behind(&run.sites[0]), error.kind(), &report);
+        let report = format!("{error}\n\n{}", text::render_launch(run));
+        self.fail(&self.test_behind(&run.site), error.kind(), &report);
     }
 
     fn judge_host_code(&self, finding: &HostFinding) -> bool {

@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use gputest_driver::{HostFinding, HostLine, HostSite};
+use gputest_driver::{HostFinding, HostLine, HostSite, KernelRun};
 
 use crate::gpu::finding_text::write_frame;
 use crate::gpu::module::symbol::source_name;
 
 /// The frames that are shown for one call, apart from the first in the package under test.
-const FRAMES: usize = 2;
+const FRAMES: usize = 3;
 
 pub(super) fn render(finding: &HostFinding) -> String {
     let mut text = format!(
@@ -23,7 +23,21 @@ pub(super) fn render(finding: &HostFinding) -> String {
     text + "\n"
 }
 
-pub(super) fn write_sites(text: &mut String, sites: &[HostSite]) {
+/// What follows the report of a kernel.
+pub(super) fn render_launch(run: &KernelRun) -> String {
+    let mut text = match &run.freed {
+        Some((allocation, _)) => format!("in host code, which has freed {}:\n", allocation.0),
+        None => "in host code:\n".to_owned(),
+    };
+    write_sites(&mut text, std::slice::from_ref(&run.site));
+    write_sites(
+        &mut text,
+        run.freed.clone().map(|(_, free)| free).as_slice(),
+    );
+    text + "\n"
+}
+
+fn write_sites(text: &mut String, sites: &[HostSite]) {
     for HostSite {
         action,
         call,

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUlimit};
-use cudarc::driver::{CudaContext, CudaStream, result};
+use cudarc::driver::{CudaContext, result};
 use gputest_sim::Arch;
 
 use super::gate::{Activity, mark_halted, refuse_if_halted, take_turn};
@@ -22,11 +22,38 @@ static DEVICE: OnceLock<Result<PhysicalDevice>> = OnceLock::new();
 
 /// Whether a fault has left the GPU useless to this process.
 pub(crate) fn is_poisoned() -> bool {
-    let failing = |device: &PhysicalDevice| device.idle.synchronize().is_err();
+    let failing = |device: &PhysicalDevice| {
+        // SAFETY: the stream is never destroyed.
+        let wait = |()| unsafe { result::stream::synchronize(device.idle.0) };
+        device.context.bind_to_thread().and_then(wait).is_err()
+    };
     refuse_if_halted().is_err()
         || DEVICE
             .get()
             .is_some_and(|device| device.as_ref().is_ok_and(failing))
+}
+
+/// A stream of the highest priority, which has no work until a kernel must be halted. The first
+/// releases of cudarc 0.19 cannot make one.
+struct IdleStream(sys::CUstream);
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for IdleStream {}
+// SAFETY: as above.
+unsafe impl Sync for IdleStream {}
+
+impl IdleStream {
+    /// The caller must have bound the context.
+    fn new() -> Result<Self> {
+        let mut stream = std::ptr::null_mut();
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: the handle outlives the call.
+        let status = unsafe { sys::cuStreamCreateWithPriority(&mut stream, flags, i32::MIN) };
+        status
+            .result()
+            .doing("make a stream")
+            .map(|()| Self(stream))
+    }
 }
 
 /// A GPU, with what every test on it shares.
@@ -37,9 +64,9 @@ pub(crate) struct PhysicalDevice {
     /// Whether memory can be allocated and freed in stream order.
     pub(super) has_pools: bool,
     pub(super) workspaces: WorkspacePool,
-    /// This stream has the highest priority, and no work until `halt`. It also keeps the context
-    /// alive between tests.
-    idle: Arc<CudaStream>,
+    /// This keeps the context alive between tests.
+    context: Arc<CudaContext>,
+    idle: IdleStream,
     /// This kernel is loaded early, because loading waits for running kernels.
     halt: DriverFunction,
     /// The runtime's own modules, by the address of their text.
@@ -87,9 +114,8 @@ impl PhysicalDevice {
             memory_bytes: result::mem_get_info().doing("describe itself")?.1,
             has_pools: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
             workspaces: WorkspacePool::default(),
-            idle: context
-                .new_stream_with_priority(i32::MIN)
-                .doing("make a stream")?,
+            idle: IdleStream::new()?,
+            context,
             halt: guards.function("halt")?,
             builtins: Mutex::new(HashMap::from([(ptx::GUARD.as_ptr().addr(), guards)])),
             builtin_functions: Mutex::default(),
@@ -99,7 +125,7 @@ impl PhysicalDevice {
 
     #[cfg(feature = "cudarc-019")]
     pub(super) fn has_context(&self, context: &CudaContext) -> bool {
-        **self.idle.context() == *context
+        *self.context == *context
     }
 
     /// Loads one of the runtime's own kernels, once for the process. The caller must have bound the
@@ -152,14 +178,7 @@ impl PhysicalDevice {
         mark_halted();
         // SAFETY: the kernel takes no arguments and touches no memory.
         let _ = unsafe {
-            result::launch_kernel(
-                self.halt.0,
-                (1, 1, 1),
-                (1, 1, 1),
-                0,
-                self.idle.cu_stream(),
-                &mut [],
-            )
+            result::launch_kernel(self.halt.0, (1, 1, 1), (1, 1, 1), 0, self.idle.0, &mut [])
         };
     }
 }

@@ -1,0 +1,3 @@
+
+#[cfg(test)]
+gputest::simulate_cuda!();
