@@ -2,7 +2,7 @@ CARGO ?= cargo
 PYTHON ?= python3
 ALL = --workspace --all-features
 
-.PHONY: demo test cuda test-debug test-third-party test-downstream test-released test-guards test-adoption lint bench gpu-bundle ptx conformance-record
+.PHONY: demo test cuda test-debug test-third-party test-downstream test-cuda-back-end test-released test-guards test-adoption test-projects lint bench gpu-bundle ptx conformance-record
 
 demo: cuda
 	$(CARGO) run --example demo
@@ -25,6 +25,12 @@ test-third-party: cuda
 test-downstream: cuda
 	$(CARGO) test --manifest-path examples/downstream/Cargo.toml
 
+# gputest's own CUDA back end, with the simulator as its driver. The tests that are skipped need over 8 GiB, a
+# driver that hides its device, and a kernel that runs on while the host halts it.
+test-cuda-back-end: cuda
+	OVER_THE_SIMULATOR=1 GPUTEST_DEVICE=gpu $(CARGO) test $(ALL) --test checks --test runtime --test suites -- \
+		--skip an_index_beyond_32_bits --skip asking_for_a_gpu_never_falls_back --skip loading_a_module_does_not_put_off
+
 # The released version's tests, unchanged, on today's crate.
 test-released: cuda
 	CARGO="$(CARGO)" tools/released/run.sh
@@ -35,7 +41,11 @@ test-guards:
 
 # A new crate outside the checkout, in each way that users get gputest and a compiler. It needs cargo-nextest.
 test-adoption:
-	tools/adoption.sh
+	tools/adoption/run.sh
+
+# cudarc's and CubeCL's own tests, with the simulator as their driver.
+test-projects: cuda
+	CARGO="$(CARGO)" tools/projects.sh
 
 lint:
 	$(CARGO) fmt --all --check
@@ -58,3 +68,4 @@ ptx: cuda
 # Needs a GPU of sm_90 or later.
 conformance-record:
 	GPUTEST_DEVICE=gpu $(CARGO) test $(ALL) --test conformance -- --ignored --exact record --nocapture
+	GPUTEST_DEVICE=gpu $(CARGO) test $(ALL) --test driver -- --ignored --exact conformance::record

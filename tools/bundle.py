@@ -14,6 +14,8 @@ ROOT = Path(__file__).resolve().parent.parent
 DATA = ["Cargo.toml", "cuda-requirements.txt", "kernels", "tests", "benches", "gputest-runtime", "gputest-sim"]
 # One runs the Rust compiler, and the other reads every crate's source.
 LEFT_OUT = {"compile_fail", "structure"}
+# These read the lines of their own Rust source, which a stripped program does not have.
+SKIPPED = {"driver": ["faults::each_is_named", "verdicts::a_dropped_error", "verdicts::a_worker"]}
 GPU_BENCHMARKS = {"device", "overhead", "sanitizer"}
 
 RUN = """#!/bin/sh
@@ -24,7 +26,7 @@ export GPUTEST_DEVICE="${GPUTEST_DEVICE:-gpu}" INSTA_WORKSPACE_ROOT="$root" INST
 export GPUTEST_CANDLE_KERNELS="$root/candle-kernels"
 program() {
     echo "== $2"
-    (cd "$1" && CARGO_MANIFEST_DIR=$PWD "$root/bin/$2") || failed="$failed $2"
+    (cd "$1" && name=$2 && shift 2 && CARGO_MANIFEST_DIR=$PWD "$root/bin/$name" "$@") || failed="$failed $2"
 }
 [ $# -gt 0 ] || set -- tests demo
 for part; do
@@ -67,7 +69,8 @@ def main() -> None:
             name, package = artifact["target"]["name"], Path(artifact["manifest_path"]).parent.relative_to(ROOT)
             subprocess.run(["strip", "-o", bundle / "bin" / name, artifact["executable"]], check=True)
             (bundle / package).mkdir(parents=True, exist_ok=True)
-            parts[part].add(shlex.join(["program", str(package), name]))
+            skips = [f"--skip={test}" for test in SKIPPED.get(name, [])]
+            parts[part].add(shlex.join(["program", str(package), name, *skips]))
 
     for name in DATA:
         if (ROOT / name).is_dir():

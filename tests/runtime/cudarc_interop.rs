@@ -152,6 +152,6 @@ fn a_check_races_with_a_stream_that_nothing_has_waited_for() {
     let mut test = own_tests("checks_what_another_stream_writes");
     assert_prints(
         test.arg("--ignored"),
-        &["1 failed", "race in host code", "| unit_check!(x, [2, 4]);"],
+        &["1 failed", "race in host code", "written by kernel `twice`"],
     );
 }

@@ -28,7 +28,8 @@ git show "$release:gputest-runtime/src/check/tests/mod.rs" |
 sed -i -e 's|path = "../.."|path = "../../../.."|' -e '/^\[profile/,$d' \
     "$crate"/{tests/renamed,examples/downstream}/Cargo.toml
 
-# The wording of reports and of compile errors may change, so the tests that pin it are left out.
+# The wording of reports and of compile errors may change, so the tests that pin it are left out. So is the one
+# which pins that the simulator refuses to give a stream, as it now gives one.
 unset GPUTEST_SEED
 INSTA_UPDATE=no "${CARGO:-cargo}" test --manifest-path "$crate/Cargo.toml" --target-dir "$checkout/target" \
-    --workspace --all-features -- --skip reports:: --skip does_not_compile
+    --workspace --all-features -- --skip reports:: --skip does_not_compile --skip the_simulator_has_no_stream

@@ -6,8 +6,8 @@ use std::fs::File;
 use std::io::Read;
 use std::sync::Arc;
 
-use gputest_sim::Program;
 use gputest_sim::limits::{BLOCK_THREADS, DEFAULT_SHARED_BYTES, SOURCE_BYTES};
+use gputest_sim::{Kernel, Program};
 
 use super::device::{card, write_text};
 use crate::call::{Call, Out, enter, give, give_if_wanted};
@@ -78,6 +78,17 @@ fn parse(image: &[u8]) -> Result<Program, Refusal> {
             "the module is for {target}, and the simulator is {device}; give `min_sm = {sm}`"
         );
         return Err(Refusal(INVALID_PTX, text));
+    }
+    // Any other fault of a kernel's waits until that is used, and leaves the rest of the module alone.
+    for Kernel { name, .. } in program.kernels() {
+        if let Ok(bytes) = program.shared_bytes(name)
+            && bytes > DEFAULT_SHARED_BYTES
+        {
+            let text = format!(
+                "kernel `{name}` declares too much shared data: {bytes} bytes, but past {DEFAULT_SHARED_BYTES} that must be dynamic"
+            );
+            return Err(Refusal(INVALID_PTX, text));
+        }
     }
     Ok(program)
 }
@@ -228,18 +239,10 @@ fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
         return Ok(known);
     }
     let kernel = program.kernel(name).ok_or(NOT_FOUND)?.clone();
-    let refuse = |text: String| {
-        caller::current().announce(&format!("kernel `{name}` is refused: {text}"));
-        INVALID_PTX
-    };
-    let static_shared = program
-        .shared_bytes(name)
-        .map_err(|error| refuse(error.to_string()))?;
-    let Some(max_dynamic_shared) = DEFAULT_SHARED_BYTES.checked_sub(static_shared) else {
-        return Err(refuse(format!(
-            "it declares {static_shared} bytes of shared memory, but past {DEFAULT_SHARED_BYTES} that must be dynamic"
-        )));
-    };
+    let static_shared = program.shared_bytes(name).map_err(|error| {
+        caller::current().announce(&format!("kernel `{name}` is refused: {error}"));
+        Status::from(&error)
+    })?;
     let code = Arc::new(Code {
         module: *id,
         program: program.clone(),
@@ -250,7 +253,7 @@ fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
     let configured = call.site("loaded", None);
     let function = call.functions.insert(Function {
         code,
-        max_dynamic_shared,
+        max_dynamic_shared: DEFAULT_SHARED_BYTES - static_shared,
         configured,
         carveout: -1,
     });

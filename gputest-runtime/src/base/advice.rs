@@ -16,6 +16,7 @@ const PROFILE_LINES: &str = "\
 gputest-sim = { opt-level = 3, codegen-units = 1, debug = false, incremental = false }
 gputest-loops = { opt-level = 3, codegen-units = 1, debug = false, incremental = false }
 gputest-runtime = { debug = false, incremental = false }
+gputest-driver = { debug = false, incremental = false }
 cudarc = { debug = false }
 ";
 

@@ -11,6 +11,7 @@ pub fn modules() {
     let text = ptx().into_string().unwrap();
     let changed = |from, to| CString::new(text.replace(from, to)).unwrap();
     let for_a_later_card = changed(".target sm_80", ".target sm_120");
+    let too_much_shared = changed("fixed[1024]", "fixed[65536]");
     let misspelt = changed(".entry add", ".entyr add");
     call! {
         cuModuleLoadData(&mut handle, 0);
@@ -19,6 +20,7 @@ pub fn modules() {
         cuModuleLoadData(&mut handle, c"this is no PTX");
         cuModuleLoadData(&mut handle, &*misspelt);
         cuModuleLoadData(&mut handle, &*for_a_later_card);
+        cuModuleLoadData(&mut handle, &*too_much_shared);
         cuModuleLoad(&mut handle, c"no such file.ptx");
         cuModuleLoad(&mut handle, 0);
         cuModuleLoad(&mut handle, c"kernels/producers/clang.ptx");

@@ -2,7 +2,7 @@
 # Follows the README as a new user would, in a crate outside the checkout, with no gputest variable set.
 # It tests the last commit, and needs cargo-nextest and a machine with no CUDA toolkit.
 set -euo pipefail
-checkout=$(cd "$(dirname "$0")/.." && pwd)
+checkout=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d -t 'gputest adoption.XXXXXX')
 trap 'rm -rf "$work"' EXIT
 unset "${!GPUTEST_@}" CUDA_HOME CUDA_PATH VIRTUAL_ENV CARGO_TARGET_DIR
@@ -39,7 +39,7 @@ manifest "gputest = { git = \"file://$checkout\", rev = \"$(git -C "$checkout" r
 expect "9 passed" cargo test
 
 step "from packages"
-crates=(gputest gputest-{device,loops,macros,probe,runtime,sim})
+crates=(gputest gputest-{device,driver,link,loops,macros,probe,runtime,sim})
 cargo package --quiet --manifest-path "$checkout/Cargo.toml" --target-dir "$work/packaging" --no-verify --allow-dirty \
     "${crates[@]/#/--package=}"
 manifest 'gputest = "*"'
@@ -79,6 +79,11 @@ step "beside cudarc for CUDA 12.8"
 cargo add --quiet cudarc@0.19 --no-default-features --features std,driver,cuda-12080
 expect "9 passed" cargo test
 
-step "beside cudarc with dynamic linking"
-cargo add --quiet cudarc@0.19 --no-default-features --features std,driver,cuda-12080,dynamic-linking
-expect "Finished" cargo check --tests
+step "a crate that links the driver, cuBLAS and cuRAND, on a machine that has none of them"
+cargo add --quiet cudarc@0.19 --no-default-features --features std,driver,nvrtc,cublas,curand,cuda-12080,dynamic-linking
+sed -i 's|^gputest = .*|gputest = { version = "*", features = ["linked-cuda"] }|' Cargo.toml
+cp "$checkout/tools/adoption/linked.rs" tests
+expect "9 passed" cargo test --test scale
+expect "ok. 3 passed" cargo test --test linked
+expect "3 passed" cargo nextest run --test linked
+expect "finding in overruns" cargo test --test linked -- --ignored

@@ -1,10 +1,9 @@
 #!/usr/bin/env bash
 # Runs other projects' own tests on the simulator. Each crate comes from the registry into target/projects, and gets
-# gputest as a dependency, the README's profile lines, and the one line in the file of its name here.
-# Usage: run.sh [cudarc|cubecl-cuda]...
+# gputest as a dependency, the README's profile lines, and one line of code.
+# Usage: projects.sh [cudarc|cubecl-cuda]...
 set -euo pipefail
-here=$(cd "$(dirname "$0")" && pwd)
-checkout=$(cd "$here/../.." && pwd)
+checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=$checkout/target/projects
 cargo=${CARGO:-cargo}
 export GPUTEST_DEVICE=sim
@@ -21,7 +20,7 @@ enter() {
     cd "$work/$name"
     printf '\n[workspace]\n\n[dev-dependencies.gputest]\npath = "../../.."\n\n' >>Cargo.toml
     sed -n '/^\[profile.dev.package\]/,/^```/p' "$checkout/README.md" | grep -v -e '```' -e '^cudarc' >>Cargo.toml
-    cat "$here/$name.rs" >>src/lib.rs
+    printf '\n#[cfg(test)]\ngputest::simulate_cuda!();\n' >>src/lib.rs
 }
 
 test_crate() { "$cargo" test --lib --target-dir "$work/target" "$@"; }
@@ -31,15 +30,30 @@ for project; do
     case $project in
     cudarc)
         enter cudarc 0.19.10
-        # The first five time a kernel, a copy or the host's reads. The simulator has no `asum` or grouped products.
-        skipped=(test_par_launch test_multi_stream_concurrent_reads test_multi_stream_writes_block test_pinned_copy_is_faster
-            test_default_pinned_host_reads_are_faster asum grouped_gemm)
+        # These time a kernel, a copy or the host's reads.
+        skipped=(test_par_launch test_multi_stream_ test_pinned_copy_is_faster test_default_pinned_host_reads_are_faster)
+        # The first compiles for sm_53, which NVRTC 13 refuses on any machine. The others are not among cuBLAS's products.
+        skipped+=(test_launch_with_half asum grouped_gemm)
         test_crate --no-default-features --features std,driver,nvrtc,cublas,curand,f16,dynamic-loading,cuda-13000 \
             -- "${skipped[@]/#/--skip=}"
         ;;
     cubecl-cuda)
         enter cubecl-cuda 0.10.0
-        test_crate
+        # This file turns on a mode of CubeCL's in which one test fails on a GPU too.
+        rm cubecl.toml
+        # These four have true findings, which docs/host-code.md explains. Each must fail alone with its own.
+        findings=(
+            "tests::test_sync_plane race"
+            "tests::test_finished_sync_cube race"
+            "tests::test_cubecl_std::reinterpret_slice_f16::shared_memory::write_from_i8x4 race"
+            "tests::test_cmma_simple_1_vectorized_offset misaligned"
+        )
+        skipped=("${findings[@]% *}")
+        test_crate -- --exact "${skipped[@]/#/--skip=}"
+        for finding in "${findings[@]}"; do
+            ! test_crate -- --exact "${finding% *}" >"$work/log" 2>&1 || { cat "$work/log" && exit 1; }
+            grep -F "finding in ${finding% *}: ${finding#* } in kernel" "$work/log"
+        done
         ;;
     *) echo "unknown project: $project" >&2 && exit 2 ;;
     esac

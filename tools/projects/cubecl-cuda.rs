@@ -1,3 +1,0 @@
-
-#[cfg(test)]
-gputest::simulate_cuda!();
