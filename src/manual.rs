@@ -16,6 +16,7 @@ pages! {
     failures: "docs/failures.md",
     tables: "docs/tables.md",
     references: "docs/references.md",
+    host_code: "docs/host-code.md",
     cudarc: "docs/cudarc.md",
     simulator: "docs/simulator.md",
     findings: "docs/findings.md",
