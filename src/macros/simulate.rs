@@ -6,7 +6,7 @@
 /// ```standalone_crate
 /// gputest::simulate_cuda!();
 ///
-/// // cudarc, CubeCL or candle, unchanged:
+/// // A test of yours, unchanged:
 /// # use cudarc::driver::CudaContext;
 /// let stream = CudaContext::new(0).unwrap().default_stream();
 /// let x = stream.clone_htod(&[1, 2, 3]).unwrap();
