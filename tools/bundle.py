@@ -15,7 +15,9 @@ DATA = ["Cargo.toml", "cuda-requirements.txt", "kernels", "tests", "benches", "g
 # One runs the Rust compiler, and the other reads every crate's source.
 LEFT_OUT = {"compile_fail", "structure"}
 # These read the lines of their own Rust source, which a stripped program does not have.
-SKIPPED = {"driver": ["faults::each_is_named", "verdicts::a_dropped_error", "verdicts::a_worker"]}
+SKIPPED = {
+    "driver": ["faults::each_is_named", "verdicts::a_dropped_error", "verdicts::a_worker", "verdicts::a_test_", "verdicts::the_body"]
+}
 GPU_BENCHMARKS = {"device", "overhead", "sanitizer"}
 
 RUN = """#!/bin/sh

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use gputest_sim::Direction;
 
@@ -71,6 +71,24 @@ fn run(
     }
 }
 
+/// Lets the work that waits for host functions run, so that its faults are found. That is the work of
+/// one test, or else of all. It gives false if some has still not run after `patience`.
+#[must_use]
+pub fn let_pending_work_run(test: Option<&str>, patience: Duration) -> bool {
+    if !state::has_had_pending_work() {
+        return true;
+    }
+    let deadline = Instant::now() + patience;
+    let mut call = Call::new("gputest");
+    while call.queue.has_device_work_of(test) {
+        match deadline.checked_duration_since(Instant::now()) {
+            Some(left) => call.pause(left),
+            None => return false,
+        }
+    }
+    true
+}
+
 /// The driver, locked for one call.
 pub(crate) struct Call {
     /// It is `None` only during a wait.
@@ -122,14 +140,9 @@ impl Call {
         }
     }
 
-    /// The test that answers for work on a stream. A thread that runs no test works for the one that
-    /// made the stream.
+    /// The test that answers for work on a stream.
     pub fn caller_on(&self, stream: Handle) -> Arc<dyn Caller> {
-        let own = caller::current();
-        match &self.streams[stream].creator {
-            Some(creator) if !own.is_a_test() && creator.owns_its_streams() => creator.clone(),
-            _ => own,
-        }
+        caller::on_the_stream_of(self.streams[stream].creator.as_ref())
     }
 
     /// Checks, before work is put on a stream, that some rows lie in a live allocation. Those of a
@@ -155,6 +168,14 @@ impl Call {
         }
         let operation = self.next_operation(stream)?;
         self.start(operation, &work)
+    }
+
+    /// Puts a library's work on the stream that host code means by a handle. A library needs no
+    /// current context.
+    pub fn submit_for_library(&mut self, stream: Handle, work: Work) -> Result<()> {
+        self.start_as_the_runtime_does();
+        let stream = self.stream(stream)?;
+        self.submit(stream, work)
     }
 
     /// Gives this call the next place on a stream.

@@ -8,17 +8,23 @@ use gputest_sim::finding::Label;
 use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits};
 
 use crate::finding::{HostFinding, HostSite};
+use crate::host_call::HostCall;
 
 /// The test on whose behalf a call is made. No method may call the driver, which is locked.
 pub trait Caller: Send + Sync {
     /// The architecture that the device has for this test.
     fn arch(&self) -> Arch;
 
-    /// Whether the call comes from a thread that runs a test.
-    fn is_a_test(&self) -> bool;
+    /// The test's name, which is empty if that is not known.
+    fn test(&self) -> &str;
 
-    /// Whether the test answers for what other threads put on the streams that it made.
-    fn owns_its_streams(&self) -> bool;
+    /// The test that answers for a call from this one's thread, which may work for another. `call`
+    /// looks at the stack, and `creator` made the call's stream.
+    fn answering(
+        self: Arc<Self>,
+        call: &dyn Fn() -> Arc<HostCall>,
+        creator: Option<&Arc<dyn Caller>>,
+    ) -> Arc<dyn Caller>;
 
     /// The seed of the next launch's schedule.
     fn next_seed(&self) -> u64;
@@ -68,8 +74,14 @@ pub fn set_caller(of_thread: fn() -> Arc<dyn Caller>) {
     OF_THREAD.get_or_init(|| of_thread);
 }
 
+/// The test that answers for this call.
 pub(crate) fn current() -> Arc<dyn Caller> {
-    OF_THREAD.get().expect("`set_caller` has been called")()
+    on_the_stream_of(None)
+}
+
+pub(crate) fn on_the_stream_of(creator: Option<&Arc<dyn Caller>>) -> Arc<dyn Caller> {
+    let of_thread = OF_THREAD.get().expect("`set_caller` has been called")();
+    of_thread.answering(&|| HostCall::capture("", None), creator)
 }
 
 /// Runs `work`, and gives `None` if it panics. That is reported, and never unwinds into host code.

@@ -20,6 +20,15 @@ const LAST_ATTRIBUTE: i32 = 147;
 pub(crate) struct Card(pub Arch);
 
 impl Card {
+    /// From sm_90 on, a kernel may declare all that it could opt in to, and then needs no opt-in.
+    pub fn max_static_shared_bytes(self) -> usize {
+        if self.0.sm() >= 90 {
+            self.0.max_shared_bytes()
+        } else {
+            DEFAULT_SHARED_BYTES
+        }
+    }
+
     pub fn threads_per_multiprocessor(self) -> usize {
         if matches!(self.0.sm(), 86..=89) {
             1536
@@ -81,8 +90,7 @@ impl Card {
             97 => self.0.max_shared_bytes(), // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
             106 => self.blocks_per_multiprocessor(),
             111 => RESERVED_SHARED_BYTES,
-            ..=0 => return None,
-            ..=LAST_ATTRIBUTE => 0,
+            _ if (1..=LAST_ATTRIBUTE).contains(&attribute) => 0,
             _ => return None,
         };
         Some(value as i32)

@@ -148,7 +148,18 @@ impl HostFinding {
         }
     }
 
-    /// The same where the driver no longer knows the allocation, or the address was never in one.
+    pub(crate) fn free_inside(name: &AllocationName, offset: u64, site: HostSite) -> Self {
+        Self {
+            kind: FindingKind::InvalidCall,
+            summary: format!(
+                "{name} is freed by the address of its byte {offset}, not of its start"
+            ),
+            sites: vec![site, name.made.clone()],
+            advice: None,
+        }
+    }
+
+    /// A use or a free where the driver no longer knows the allocation, or the address was never in one.
     pub(crate) fn stray(address: u64, site: HostSite) -> Self {
         Self {
             kind: FindingKind::OutOfBounds,

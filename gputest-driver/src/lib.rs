@@ -25,6 +25,7 @@ mod status;
 mod system;
 mod tenant;
 
+pub use self::call::let_pending_work_run;
 pub use self::caller::{Caller, KernelRun, set_caller};
 pub use self::finding::{HostFinding, HostSite, StreamName};
 pub use self::host_call::HostCall;

@@ -128,6 +128,7 @@ pub(crate) struct Function {
 
 /// The part of a function that never changes.
 pub(crate) struct Code {
+    pub context: Handle,
     pub module: ModuleId,
     pub program: Arc<Program>,
     pub kernel: Kernel,

@@ -10,7 +10,8 @@
 //!   that, so other clocks leave it out and stay a few entries long.
 //!
 //! The driver cannot see how the host's threads order each other, so they share one clock. One
-//! thread's wait therefore counts for all, which can hide a race and never invents one.
+//! thread's wait therefore counts for all, which can hide a race and never invents one. A host
+//! function is such a thread, which has waited for its stream.
 
 /// One operation's place in the order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,24 +21,36 @@ pub(crate) struct Epoch {
     pub tick: u64,
 }
 
-/// Some operations, and all that come before them on their timelines.
+/// Some operations, and all that come before them on their timelines. The list is sorted by
+/// timeline.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Clock(Vec<Epoch>);
 
 impl Clock {
     pub fn covers(&self, epoch: Epoch) -> bool {
-        let mut entries = self.0.iter();
-        entries.any(|own| own.timeline == epoch.timeline && own.tick >= epoch.tick)
+        self.place_of(epoch)
+            .is_ok_and(|index| self.0[index].tick >= epoch.tick)
+    }
+
+    fn place_of(&self, epoch: Epoch) -> Result<usize, usize> {
+        self.0
+            .binary_search_by_key(&epoch.timeline, |own| own.timeline)
     }
 
     pub fn add(&mut self, epoch: Epoch) {
-        for own in &mut self.0 {
-            if own.timeline == epoch.timeline {
-                own.tick = own.tick.max(epoch.tick);
-                return;
-            }
+        match self.place_of(epoch) {
+            Ok(index) => self.0[index].tick = self.0[index].tick.max(epoch.tick),
+            Err(index) => self.0.insert(index, epoch),
         }
-        self.0.push(epoch);
+    }
+
+    /// All but one of its latest operations.
+    pub fn without(&self, latest: Option<Epoch>) -> Self {
+        let mut earlier = self.clone();
+        for own in &mut earlier.0 {
+            own.tick -= u64::from(Some(*own) == latest);
+        }
+        earlier
     }
 
     pub fn join(&mut self, other: &Self) {

@@ -6,8 +6,9 @@
 
 use std::collections::VecDeque;
 
+use crate::caller;
 use crate::execution::{Operation, Work};
-use crate::order::{Clock, Epoch, HostClock};
+use crate::order::{Clock, HostClock};
 use crate::status::{Result, Status};
 
 pub(crate) struct Pending {
@@ -24,7 +25,7 @@ pub(crate) struct Queue {
     /// In the order of their calls.
     pub pending: VecDeque<Pending>,
     /// The errors of work that ran after its call had returned.
-    failures: Vec<(Option<Epoch>, Status)>,
+    failures: Vec<(Operation, Status)>,
 }
 
 impl Queue {
@@ -53,15 +54,31 @@ impl Queue {
             })
     }
 
-    pub fn keep_failure(&mut self, operation: &Operation, result: Result<()>) {
-        self.failures
-            .extend(result.err().map(|status| (operation.epoch, status)));
+    /// Whether a test, or else any, has work here that is no host function.
+    pub fn has_device_work_of(&self, test: Option<&str>) -> bool {
+        self.pending.iter().any(|pending| {
+            matches!(pending.work, Work::Device(_))
+                && test.is_none_or(|test| pending.operation.caller.test() == test)
+        })
     }
 
-    /// The first error among the work that a clock covers. Each error is given once.
+    pub fn keep_failure(&mut self, operation: Operation, result: Result<()>) {
+        self.failures
+            .extend(result.err().map(|status| (operation, status)));
+    }
+
+    /// The first error among the work that a clock covers. Each error is given once, and never to
+    /// another test than its own.
     pub fn take_failure(&mut self, clock: &Clock) -> Result<()> {
-        let is_covered =
-            |(epoch, _): &mut (Option<Epoch>, _)| epoch.is_some_and(|epoch| clock.covers(epoch));
+        if self.failures.is_empty() {
+            return Ok(());
+        }
+        let waiter = caller::current();
+        let is_covered = |(failed, _): &mut (Operation, _)| {
+            let tests = [failed.caller.test(), waiter.test()];
+            failed.epoch.is_some_and(|epoch| clock.covers(epoch))
+                && (tests[0] == tests[1] || tests.contains(&""))
+        };
         let covered: Vec<_> = self.failures.extract_if(.., is_covered).collect();
         covered.first().map_or(Ok(()), |&(_, status)| Err(status))
     }

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -27,6 +28,7 @@ const PER_THREAD_STREAM: Handle = Handle(2);
 static DRIVER: LazyLock<Mutex<Driver>> = LazyLock::new(|| Mutex::new(Driver::new()));
 /// Notified when pending work has ended, or a tenant has freed memory.
 pub(crate) static PROGRESS: Condvar = Condvar::new();
+static HAS_HAD_PENDING_WORK: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// The thread's stack of current contexts. It has no destructor, since host code may call the
@@ -37,6 +39,11 @@ thread_local! {
 
 pub(crate) fn with_context_stack<R>(use_it: impl FnOnce(&mut Vec<Handle>) -> R) -> R {
     CONTEXTS.with(|stack| use_it(&mut stack.borrow_mut()))
+}
+
+/// It needs no lock, which another test's kernel may hold for long.
+pub(crate) fn has_had_pending_work() -> bool {
+    HAS_HAD_PENDING_WORK.load(Ordering::Relaxed)
 }
 
 /// A panic in one call must not fail the others, so a poisoned lock is taken as any other.
@@ -232,6 +239,7 @@ impl Driver {
         {
             return self.execute(&operation, None, |execution| work(execution));
         }
+        HAS_HAD_PENDING_WORK.store(true, Ordering::Relaxed);
         self.queue.pending.push_back(Pending {
             operation,
             work: work.clone(),
@@ -268,6 +276,8 @@ impl Driver {
                     let pending = &mut self.queue.pending[index];
                     pending.has_started = true;
                     let epoch = pending.operation.epoch;
+                    // The function may tell the host's other threads that its stream has come this far.
+                    self.host.join(&pending.operation.clock.without(epoch));
                     std::thread::spawn(move || {
                         IS_IN_HOST_FUNCTION.set(true);
                         function();
@@ -286,7 +296,7 @@ impl Driver {
                     let run = || self.execute(&operation, Some(&host), |execution| work(execution));
                     let result = without_panic(run, || operation.caller.clone());
                     self.queue
-                        .keep_failure(&operation, result.unwrap_or(Err(UNKNOWN)));
+                        .keep_failure(operation, result.unwrap_or(Err(UNKNOWN)));
                 }
             }
             self.time_events();

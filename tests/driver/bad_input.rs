@@ -6,7 +6,7 @@ use cudarc::nvrtc::Ptx;
 use gputest::prelude::*;
 
 use crate::child::{assert_prints, own_tests};
-use crate::host::{Host, N, download};
+use crate::host::{Host, N, download, one_block};
 
 #[gpu_test]
 fn a_stale_handle_gets_the_drivers_error() {
@@ -98,5 +98,36 @@ fn a_refusal_says_what_to_do() {
             "min_sm = 90",
             "does not support `cuArrayDestroy`",
         ],
+    );
+}
+
+/// Loads and launches a kernel with 64 KiB of static shared memory. It gives the dynamic bytes that
+/// the kernel may have too.
+fn with_much_static_shared_memory(gpu: &Gpu) -> Result<i32, DriverError> {
+    let ptx = Ptx::from_src(
+        ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry store() {
+            .shared .align 4 .b8 tile[65536];
+            st.volatile.shared.u32 [tile + 65532], 1;
+            ret;
+        }",
+    );
+    let stream = gpu.stream();
+    let kernel = stream.context().load_module(ptx)?.load_function("store")?;
+    // SAFETY: the kernel takes no argument.
+    unsafe { stream.launch_builder(&kernel).launch(one_block(0)) }?;
+    kernel.get_attribute(sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+}
+
+#[gpu_test(min_sm = 90)]
+fn hopper_takes_over_48_kib_of_static_shared_memory(gpu: &Gpu) {
+    assert_eq!(with_much_static_shared_memory(gpu), Ok(166_912));
+}
+
+#[gpu_test]
+fn an_earlier_card_refuses_that(gpu: &Gpu) {
+    let refusal = Err(DriverError(CUresult::CUDA_ERROR_INVALID_PTX));
+    assert_eq!(
+        with_much_static_shared_memory(gpu) == refusal,
+        gpu.sm() < 90
     );
 }

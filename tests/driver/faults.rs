@@ -3,9 +3,7 @@
 //! A report must quote the lines that are marked `// first` and `// second`. The twins run on a GPU
 //! too.
 
-use std::ffi::c_void;
-use std::sync::Mutex;
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::channel;
 
 use cudarc::cublas::sys::cublasOperation_t::CUBLAS_OP_N;
 use cudarc::cublas::{self, CudaBlas};
@@ -13,13 +11,14 @@ use cudarc::curand;
 use cudarc::driver::sys::{
     self, CUfunction_attribute, CUgraphInstantiate_flags, CUstreamCaptureMode,
 };
-use cudarc::driver::{CudaGraph, CudaStream, DriverError, PushKernelArg, result};
+use cudarc::driver::{CudaGraph, DriverError, PushKernelArg, result};
 use gputest::FindingKind::{InvalidCall, OutOfBounds, Race};
 use gputest::prelude::*;
 
 use crate::child::{assert_prints, own_tests};
 use crate::host::{
-    BYTES, Host, N, Outcome, allocate, assert_found, clear, copy, download, free, one_block, order,
+    BYTES, Host, N, Outcome, allocate, assert_found, call_on_the_host, clear, copy, download, free,
+    hold, one_block, order,
 };
 
 const ALL: [i32; 2] = [0, 1];
@@ -93,6 +92,8 @@ faults! {
     a_product_goes_past_its_output: OutOfBounds, ["written by cublasSgemm"];
     random_numbers_go_past_their_allocation: OutOfBounds, ["written by curandGenerateUniform"];
     memory_is_freed_twice: InvalidCall, ["freed twice"];
+    memory_is_freed_by_an_inner_address: InvalidCall, ["its byte 4, not of its start"];
+    no_host_function_tells_of_the_end: Race, [];
     shared_memory_has_no_opt_in: InvalidCall, ["49156 bytes", "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES"];
 }
 
@@ -184,20 +185,6 @@ fn branches_of_a_graph_meet(host: &Host, version: Version) -> Outcome {
     })?;
     graph.launch()?;
     graph.launch()
-}
-
-/// Holds a stream up until the result is dropped.
-fn hold(stream: &CudaStream) -> Outcome<impl Sized + use<>> {
-    extern "C" fn wait(released: *mut c_void) {
-        // SAFETY: `hold` has given up this box.
-        let released = unsafe { Box::from_raw(released.cast::<Mutex<Receiver<()>>>()) };
-        let _ = released.lock().unwrap().recv();
-    }
-    let (release, released) = channel::<()>();
-    let released = Box::into_raw(Box::new(Mutex::new(released)));
-    // SAFETY: the function takes this pointer.
-    unsafe { result::stream::launch_host_function(stream.cu_stream(), wait, released.cast()) }?;
-    Ok(release)
 }
 
 /// The error comes from the wait, since the call at fault has returned by the time that its work runs.
@@ -333,6 +320,23 @@ fn random_numbers_go_past_their_allocation(host: &Host, version: Version) -> Out
 fn memory_is_freed_twice(host: &Host, version: Version) -> Outcome {
     let x = stale(host, version)?;
     free(&host.a, x) // second
+}
+
+fn memory_is_freed_by_an_inner_address(host: &Host, version: Version) -> Outcome {
+    let x = allocate(&host.a, BYTES)?; // first
+    free(&host.a, x + version.pick(4, 0)) // second
+}
+
+fn no_host_function_tells_of_the_end(host: &Host, version: Version) -> Outcome {
+    let x = host.zeros(N);
+    host.run(&host.a, "fill", x, ALL)?; // first
+    version.mend(|| {
+        let (sender, signal) = channel();
+        call_on_the_host(&host.a, move || sender.send(()).unwrap())?;
+        signal.recv().unwrap();
+        Ok(())
+    })?;
+    download(&host.b, x).map(drop) // second
 }
 
 fn shared_memory_has_no_opt_in(host: &Host, version: Version) -> Outcome {

@@ -1,6 +1,9 @@
 //! Host code with no safety net: two streams, raw addresses, and none of cudarc's own events.
 
+use std::ffi::c_void;
 use std::sync::Arc;
+use std::sync::mpsc::channel;
+use std::time::Duration;
 
 use cudarc::driver::sys::{CUdeviceptr, CUevent_flags};
 use cudarc::driver::{CudaModule, CudaStream, DriverError, LaunchConfig, PushKernelArg, result};
@@ -91,6 +94,28 @@ pub fn allocate(stream: &CudaStream, bytes: usize) -> Outcome<CUdeviceptr> {
 pub fn free(stream: &CudaStream, x: CUdeviceptr) -> Outcome {
     // SAFETY: no reference points to the memory.
     unsafe { result::free_async(x, stream.cu_stream()) }
+}
+
+pub fn call_on_the_host<F: FnOnce() + Send + 'static>(stream: &CudaStream, function: F) -> Outcome {
+    extern "C" fn call<F: FnOnce()>(function: *mut c_void) {
+        // SAFETY: `call_on_the_host` has given up this box.
+        (unsafe { Box::from_raw(function.cast::<F>()) })();
+    }
+    let function = Box::into_raw(Box::new(function));
+    // SAFETY: `call` takes this pointer.
+    unsafe { result::stream::launch_host_function(stream.cu_stream(), call::<F>, function.cast()) }
+}
+
+/// Holds a stream up until the result is dropped, or for some seconds. NVIDIA's driver may make this
+/// test's next call wait for another test's, which waits for the stream.
+pub fn hold(stream: &CudaStream) -> Outcome<impl Send + use<>> {
+    let (release, released) = channel::<()>();
+    call_on_the_host(stream, move || {
+        released
+            .recv_timeout(Duration::from_secs(10))
+            .unwrap_or_default()
+    })?;
+    Ok(release)
 }
 
 /// Asserts that the test has one finding, of this kind and with each of `phrases`.

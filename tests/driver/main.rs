@@ -13,6 +13,8 @@ mod faults;
 #[cfg(feature = "cudarc-019")]
 mod host;
 #[cfg(feature = "cudarc-019")]
+mod late_work;
+#[cfg(feature = "cudarc-019")]
 mod undefined;
 mod verdicts;
 

@@ -7,7 +7,7 @@ use crate::fake_driver::build_driver;
 
 /// Tests of unchanged cudarc code, which the tests below run in processes of their own.
 mod crowd {
-    use std::sync::Arc;
+    use std::sync::{Arc, Barrier, OnceLock};
 
     use cudarc::driver::{CudaContext, CudaStream, DriverError, LaunchConfig, PushKernelArg};
     use gputest::prelude::*;
@@ -61,8 +61,18 @@ mod crowd {
     #[ignore]
     fn claims_it() {
         reverse(&stream(), 64).unwrap_err();
-        let _ = std::thread::spawn(|| reverse(&stream(), 64)).join();
-        assert_eq!(gputest::take_findings().len(), 2);
+        let worker = std::thread::spawn(|| {
+            reverse(&stream(), 64).unwrap_err();
+            gputest::take_findings().len()
+        });
+        assert_eq!(worker.join().unwrap(), 1);
+        assert_eq!(gputest::take_findings().len(), 1);
+    }
+
+    #[test]
+    #[ignore]
+    fn then_claims_its_own() {
+        assert_eq!(gputest::take_findings().len(), 0);
     }
 
     #[test]
@@ -85,9 +95,9 @@ mod crowd {
     }
 
     fn on_a_thread(stream: Arc<CudaStream>) -> Result<(), DriverError> {
-        std::thread::spawn(move || reverse(&stream, 64))
-            .join()
-            .unwrap()
+        let worker = std::thread::Builder::new().name("worker".to_owned());
+        let worker = worker.spawn(move || reverse(&stream, 64)).unwrap();
+        worker.join().unwrap()
     }
 
     #[gpu_test(allow(race, kernel = "reverse", "it is meant to race"), deny(warnings))]
@@ -105,7 +115,33 @@ mod crowd {
     #[gpu_test(min_sm = 90)]
     #[ignore]
     fn has_the_card_that_it_needs() {
-        assert_eq!(stream().context().compute_capability().unwrap(), (9, 0));
+        let card = || stream().context().compute_capability().unwrap();
+        assert_eq!(
+            [card(), std::thread::spawn(card).join().unwrap()],
+            [(9, 0); 2]
+        );
+    }
+
+    /// A stream that two tests use at once, and that one of them made.
+    static SHARED: OnceLock<Arc<CudaStream>> = OnceLock::new();
+    static TURN: Barrier = Barrier::new(2);
+
+    #[gpu_test]
+    #[ignore]
+    fn sharing_innocently() {
+        SHARED
+            .set(stream().context().new_stream().unwrap())
+            .unwrap();
+        TURN.wait();
+        TURN.wait();
+    }
+
+    #[gpu_test]
+    #[ignore]
+    fn sharing_at_fault() {
+        TURN.wait();
+        let _ = std::thread::spawn(|| reverse(SHARED.get().unwrap(), 64)).join();
+        TURN.wait();
     }
 }
 
@@ -153,6 +189,19 @@ fn a_worker_belongs_to_a_test_only_if_the_process_runs_no_other() {
         tests.arg("--exact"),
         &["finding in verdicts::crowd::drops_it_on_a_worker"],
     );
+}
+
+#[test]
+fn a_test_cannot_claim_what_another_has_left() {
+    let mut tests = crowd(&["drops_it_on_a_worker", "then_claims_its_own"]);
+    let phrases = ["ok. 2 passed", "finding in a thread that runs no test"];
+    assert_prints(tests.arg("--test-threads=1"), &phrases);
+}
+
+#[test]
+fn the_body_that_holds_a_call_comes_before_the_maker_of_its_stream() {
+    let phrases = ["sharing_at_fault ... FAILED", "sharing_innocently ... ok"];
+    assert_prints(crowd(&["sharing"]).arg("--test-threads=2"), &phrases);
 }
 
 #[test]

@@ -264,7 +264,7 @@ fn limit_in(context: &mut Context, limit: u32) -> Result<&mut usize> {
     match limit {
         STACK_SIZE => Ok(&mut context.limits.stack_bytes),
         MALLOC_HEAP_SIZE => Ok(&mut context.limits.heap_bytes),
-        ..=LAST_LIMIT => Ok(context.other_limits.entry(limit).or_insert(usual)),
+        _ if limit <= LAST_LIMIT => Ok(context.other_limits.entry(limit).or_insert(usual)),
         _ => Err(INVALID_VALUE),
     }
 }

@@ -107,9 +107,7 @@ fn generate(
         distribution.write(dtype, random_bits(seed, 0), offset, bytes);
         Ok(())
     });
-    let submitted = call
-        .stream(stream)
-        .and_then(|stream| call.submit(stream, work));
+    let submitted = call.submit_for_library(stream, work);
     submitted.map_err(|_| LAUNCH_FAILURE)
 }
 

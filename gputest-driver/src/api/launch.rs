@@ -16,8 +16,8 @@ use crate::finding::{HostFinding, HostSite, LAUNCHED};
 use crate::handle::Handle;
 use crate::objects::Code;
 use crate::status::{
-    COOPERATIVE_LAUNCH_TOO_LARGE, INVALID_VALUE, LAUNCH_OUT_OF_RESOURCES, NOT_SUPPORTED, Result,
-    Status, require,
+    COOPERATIVE_LAUNCH_TOO_LARGE, INVALID_HANDLE, INVALID_VALUE, LAUNCH_OUT_OF_RESOURCES,
+    NOT_SUPPORTED, Result, Status, require,
 };
 
 /// The keys of a launch's `extra` list.
@@ -205,6 +205,9 @@ fn launch(
 ) -> Result<()> {
     let code = call.functions.get(function)?.code.clone();
     let stream = call.stream(stream)?;
+    if call.streams[stream].context != code.context {
+        return Err(INVALID_HANDLE);
+    }
     call.set_kernel(code.symbol.clone());
     let allowed = call.functions[function].max_dynamic_shared;
     if shape.shared_bytes as usize > allowed {
@@ -338,8 +341,8 @@ extern "C" fn cuLaunchKernelEx(
             // SAFETY: the list has that many attributes.
             let attribute = unsafe { &*config.attributes.add(index) };
             match attribute.id {
-                // SAFETY: its value is an `int`.
                 ATTRIBUTE_COOPERATIVE => {
+                    // SAFETY: its value is an `int`.
                     is_cooperative = unsafe { attribute.value[0].assume_init() } != 0
                 }
                 id if TUNING_ATTRIBUTES.contains(&id) => {}

@@ -6,7 +6,7 @@ use crate::call::{Call, Out, enter, give, give_if_wanted};
 use crate::caller;
 use crate::card::PITCH_ALIGNMENT;
 use crate::execution::refuse;
-use crate::finding::{ALLOCATED, FREED};
+use crate::finding::{ALLOCATED, FREED, HostFinding};
 use crate::handle::Handle;
 use crate::memory::{Allocation, Kind};
 use crate::status::{INVALID_VALUE, NOT_FOUND, OUT_OF_MEMORY, Result, Status, require};
@@ -87,7 +87,11 @@ pub(super) fn to_free(
     let site = call.site(FREED, stream);
     let caller = stream.map_or_else(caller::current, |stream| call.caller_on(stream));
     let allocation = refuse(call.memory.check(address, 0, &site), &*caller)?;
-    require(allocation.start == address)?;
+    if allocation.start != address {
+        let offset = address - allocation.start;
+        caller.judge_host_code(&HostFinding::free_inside(&allocation.name, offset, site));
+        return Err(INVALID_VALUE);
+    }
     Ok((allocation.kind, allocation.context))
 }
 

@@ -80,12 +80,13 @@ fn parse(image: &[u8]) -> Result<Program, Refusal> {
         return Err(Refusal(INVALID_PTX, text));
     }
     // Any other fault of a kernel's waits until that is used, and leaves the rest of the module alone.
+    let most = card().max_static_shared_bytes();
     for Kernel { name, .. } in program.kernels() {
         if let Ok(bytes) = program.shared_bytes(name)
-            && bytes > DEFAULT_SHARED_BYTES
+            && bytes > most
         {
             let text = format!(
-                "kernel `{name}` declares too much shared data: {bytes} bytes, but past {DEFAULT_SHARED_BYTES} that must be dynamic"
+                "kernel `{name}` declares too much shared data: {bytes} bytes, but past {most} that must be dynamic"
             );
             return Err(Refusal(INVALID_PTX, text));
         }
@@ -152,9 +153,9 @@ extern "C" fn cuModuleLoad(module: Out<Handle>, path: *const c_char) -> Status {
 }
 
 extern "C" fn cuModuleLoadData(module: Out<Handle>, image: *const c_char) -> Status {
-    // SAFETY: PTX is a C string, and a binary image has a NUL within its header.
     enter(|call| {
         give(module, || {
+            // SAFETY: PTX is a C string, and a binary image has a NUL within its header.
             load(call, unsafe { c_string(image) }?.to_bytes(), &|_| ())
         })
     })
@@ -190,8 +191,8 @@ extern "C" fn cuModuleLoadDataEx(
             }
         };
         log("");
-        // SAFETY: as in `cuModuleLoadData`.
         give(module, || {
+            // SAFETY: as in `cuModuleLoadData`.
             load(call, unsafe { c_string(image) }?.to_bytes(), &log)
         })
     })
@@ -233,7 +234,7 @@ fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
         id,
         program,
         functions,
-        ..
+        context,
     } = call.modules.get(module)?;
     if let Some(&known) = functions.get(name) {
         return Ok(known);
@@ -244,6 +245,7 @@ fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
         Status::from(&error)
     })?;
     let code = Arc::new(Code {
+        context: *context,
         module: *id,
         program: program.clone(),
         kernel,
@@ -253,7 +255,9 @@ fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
     let configured = call.site("loaded", None);
     let function = call.functions.insert(Function {
         code,
-        max_dynamic_shared: DEFAULT_SHARED_BYTES - static_shared,
+        max_dynamic_shared: DEFAULT_SHARED_BYTES
+            .checked_sub(static_shared)
+            .unwrap_or_else(|| card().0.max_shared_bytes().saturating_sub(static_shared)),
         configured,
         carveout: -1,
     });
@@ -264,9 +268,9 @@ fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
 }
 
 extern "C" fn cuModuleGetFunction(out: Out<Handle>, module: Handle, name: *const c_char) -> Status {
-    // SAFETY: a name is a C string.
     enter(|call| {
         give(out, || {
+            // SAFETY: a name is a C string.
             function(call, module, &unsafe { c_string(name) }?.to_string_lossy())
         })
     })

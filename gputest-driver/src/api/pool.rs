@@ -196,8 +196,8 @@ extern "C" fn cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: *const 
         // SAFETY: it is read only for an attribute that is a count of bytes, which has 64 bits.
         let bytes = || unsafe { value.read_unaligned() };
         match attribute {
-            // SAFETY: a switch is an `int`.
             1..=LAST_REUSE_SWITCH => {
+                // SAFETY: a switch is an `int`.
                 pool.reuse[attribute as usize - 1] = unsafe { value.cast::<i32>().read_unaligned() }
             }
             RELEASE_THRESHOLD => pool.release_threshold = bytes(),

@@ -3,7 +3,9 @@
 //! Each stays here until its test claims it or ends. A plain `#[test]` has no end that gputest sees,
 //! so what is left fails the process as it exits.
 
-use std::sync::{Mutex, Once};
+use std::sync::Mutex;
+use std::thread::{self, ThreadId};
+use std::time::Duration;
 
 use crate::base::error::Error;
 use crate::base::progress::announce;
@@ -13,37 +15,67 @@ use crate::base::sync::lock;
 const KEPT: usize = 32;
 /// The status with which a test program fails.
 pub(crate) const FAILURE: i32 = 101;
+/// How long a test or a process that has ended waits for host functions that hold up its kernels.
+const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Each comes with the name of its test, which is empty if that is not known.
-static UNCLAIMED: Mutex<Vec<(String, Error)>> = Mutex::new(Vec::new());
+struct Unclaimed {
+    /// It is empty if the test is not known.
+    test: String,
+    thread: ThreadId,
+    finding: Error,
+}
+
+impl Unclaimed {
+    /// Whether a call for `test` from this thread may claim it. No test may claim another's.
+    fn is_for(&self, test: &str) -> bool {
+        self.thread == thread::current().id() && self.test.is_empty()
+            || self.test == test && !test.is_empty()
+    }
+}
+
+static UNCLAIMED: Mutex<Vec<Unclaimed>> = Mutex::new(Vec::new());
 
 /// Prints a finding and keeps it, unless the test has too many already.
 pub(crate) fn record(test: &str, finding: Error) {
-    static LISTS_AT_EXIT: Once = Once::new();
-    LISTS_AT_EXIT.call_once(|| gputest_driver::at_exit(fail_if_any_is_left));
     let mut unclaimed = lock(&UNCLAIMED);
-    if unclaimed.iter().filter(|(name, _)| name == test).count() < KEPT {
+    if unclaimed.iter().filter(|kept| kept.is_for(test)).count() < KEPT {
         eprintln!("{finding}");
-        unclaimed.push((test.to_owned(), finding));
+        unclaimed.push(Unclaimed {
+            test: test.to_owned(),
+            thread: thread::current().id(),
+            finding,
+        });
     }
 }
 
 /// Claims a test's findings, oldest first.
 pub(crate) fn take(test: &str) -> Vec<Error> {
     let mut unclaimed = lock(&UNCLAIMED);
-    let taken = unclaimed.extract_if(.., |(name, _)| name == test);
-    taken.map(|(_, finding)| finding).collect()
+    let taken = unclaimed.extract_if(.., |kept| kept.is_for(test));
+    taken.map(|kept| kept.finding).collect()
 }
 
 pub(crate) fn take_latest(test: &str) -> Option<Error> {
     let mut unclaimed = lock(&UNCLAIMED);
-    let index = unclaimed.iter().rposition(|(name, _)| name == test)?;
-    Some(unclaimed.remove(index).1)
+    let index = unclaimed.iter().rposition(|kept| kept.is_for(test))?;
+    Some(unclaimed.remove(index).finding)
 }
 
-extern "C" fn fail_if_any_is_left() {
+/// Waits for the findings of work that a test, or else any, has left behind a host function.
+pub(crate) fn await_pending_work(test: Option<&str>) {
+    if !gputest_driver::let_pending_work_run(test, PATIENCE) {
+        announce(&format!(
+            "some work of {} is not checked, since it waits for a host function that has not returned",
+            test.unwrap_or("this process")
+        ));
+    }
+}
+
+/// What the process does as it exits.
+pub(crate) extern "C" fn fail_if_any_is_left() {
+    await_pending_work(None);
     let unclaimed = std::mem::take(&mut *lock(&UNCLAIMED));
-    for (test, finding) in &unclaimed {
+    for Unclaimed { test, finding, .. } in &unclaimed {
         let test = if test.is_empty() {
             "a thread that runs no test"
         } else {

@@ -50,7 +50,7 @@ impl TestOptions {
 }
 
 /// Where the body of a test is written.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[allow(missing_docs, reason = "the fields name themselves")]
 pub struct SourceLines {
     pub file: &'static str,
@@ -135,15 +135,20 @@ impl TestState {
         }
         let mut cases = Self::running();
         cases.retain(|case| case.holds(place.file(), place.line()));
-        match &cases[..] {
-            [] => current,
-            [case] => case.clone(),
-            // The call may be from any of these cases. They differ in name, but not in options.
+        Self::one_of(&cases).unwrap_or(current)
+    }
+
+    /// The test behind a call that may be from any of some cases of one body. They differ in name, but
+    /// not in options.
+    pub fn one_of(cases: &[Arc<Self>]) -> Option<Arc<Self>> {
+        match cases {
+            [] => None,
+            [case] => Some(case.clone()),
             [case, ..] => {
-                for case in &cases {
+                for case in cases {
                     case.options.policy.assume_matched();
                 }
-                Self::new("", case.options.clone(), case.body)
+                Some(Self::new("", case.options.clone(), case.body))
             }
         }
     }

@@ -124,15 +124,15 @@ unsafe extern "C" fn create_program(
 unsafe extern "C" fn compile_program(program: usize, count: c_int, given: *const Text) -> usize {
     let mut options: Vec<Text> = match usize::try_from(count) {
         Ok(0) => Vec::new(),
-        // SAFETY: the list has `count` items.
         Ok(count) if !given.is_null() => {
+            // SAFETY: the list has `count` items.
             unsafe { std::slice::from_raw_parts(given, count) }.to_vec()
         }
         // SAFETY: NVRTC refuses these without reading them.
         _ => return unsafe { call("nvrtcCompileProgram", [program, count as usize, 0, 0, 0, 0]) },
     };
-    // SAFETY: each option is null or a C string.
     let asks_for_lines = |&option: &Text| {
+        // SAFETY: each option is null or a C string.
         !option.is_null() && LINE_INFO_OPTIONS.contains(&unsafe { CStr::from_ptr(option) })
     };
     if !options.iter().any(asks_for_lines) {

@@ -164,6 +164,7 @@ fn finish(result: BodyResult, state: &TestState) -> BodyResult {
     if result.code != ExitCode::SUCCESS {
         return result;
     }
+    host_findings::await_pending_work(Some(&state.name));
     if let Some(finding) = host_findings::take(&state.name).into_iter().next() {
         raise(finding);
     }

@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt;
+use std::panic::Location;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use gputest_driver::{Caller, HostFinding, HostSite, KernelRun};
+use gputest_driver::{Caller, HostCall, HostFinding, HostSite, KernelRun};
 use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits};
 
 use super::{settings, text};
@@ -32,6 +33,8 @@ struct TestCaller {
     test: Arc<TestState>,
     /// What [`TestState::current`] gave when this was made.
     of_thread: Arc<TestState>,
+    is_a_worker: OnceLock<bool>,
+    working_for: Mutex<Option<Arc<Self>>>,
     schedules: Schedules,
     notes: AtomicUsize,
 }
@@ -47,6 +50,16 @@ fn test_of_thread() -> Arc<TestState> {
     let current = TestState::current();
     if current.body.is_some() || is_the_name_of_a_test(&current.name) {
         current
+    } else {
+        only_test()
+    }
+}
+
+/// The test that is making the call which is written at `place`.
+pub(super) fn test_at(place: &Location) -> Arc<TestState> {
+    let test = TestState::at(place);
+    if test.body.is_some() || env::only_test().is_none() {
+        test
     } else {
         only_test()
     }
@@ -70,43 +83,51 @@ pub(super) fn of_thread() -> Arc<dyn Caller> {
         let mut known = known.borrow_mut();
         known.take_if(|known| !Arc::ptr_eq(&known.of_thread, &current));
         known
-            .get_or_insert_with(|| TestCaller::new(current.clone()))
+            .get_or_insert_with(|| TestCaller::new(test_of_thread(), current.clone()))
             .clone()
     });
-    known.unwrap_or_else(|_| TestCaller::new(current))
+    known.unwrap_or_else(|_| TestCaller::new(test_of_thread(), current))
 }
 
 impl TestCaller {
-    fn new(of_thread: Arc<TestState>) -> Arc<Self> {
-        let test = test_of_thread();
+    fn new(test: Arc<TestState>, of_thread: Arc<TestState>) -> Arc<Self> {
         let seed = env::settings().map_or(0, |settings| settings.seed);
         let caller = Self {
             schedules: Schedules::new(Rng::new(seed, test.clone()).key()),
             test,
             of_thread,
+            is_a_worker: OnceLock::new(),
+            working_for: Mutex::default(),
             notes: AtomicUsize::new(0),
         };
         selection::announce_once(&Placement::Simulator(caller.arch()));
         Arc::new(caller)
     }
 
-    /// The test that answers for a call. A thread that runs none may be inside the body of one.
+    /// Whether the thread runs no test, whatever its name suggests. That takes the debug information.
+    fn is_a_worker(&self, call: &dyn Fn() -> Arc<HostCall>) -> bool {
+        self.test.body.is_none()
+            && *self.is_a_worker.get_or_init(|| {
+                !is_the_name_of_a_test(&self.of_thread.name) || call().is_outside_the_runner()
+            })
+    }
+
+    /// The test that a finding belongs to.
     fn test_behind(&self, site: &HostSite) -> Arc<TestState> {
-        if self.test.body.is_some() || self.is_a_test() && !site.call.is_outside_the_runner() {
-            return self.test.clone();
+        if self.is_a_worker(&|| site.call.clone()) {
+            only_test()
+        } else {
+            self.test.clone()
         }
-        let places = || {
-            site.call
-                .lines()
-                .iter()
-                .filter_map(|frame| frame.place.as_ref())
-        };
-        let holds_the_call =
-            |test: &Arc<TestState>| places().any(|(file, line)| test.holds(file, *line));
-        TestState::running()
-            .into_iter()
-            .find(holds_the_call)
-            .unwrap_or_else(only_test)
+    }
+
+    /// The caller that this thread is while it works for a test.
+    fn working_for(&self, test: Arc<TestState>) -> Arc<Self> {
+        let mut known = lock(&self.working_for);
+        known.take_if(|known| (&known.test.name, known.test.body) != (&test.name, test.body));
+        known
+            .get_or_insert_with(|| Self::new(test, self.of_thread.clone()))
+            .clone()
     }
 
     fn fail(&self, test: &TestState, kind: ErrorKind, report: &str) {
@@ -143,14 +164,42 @@ impl Caller for TestCaller {
         selection::simulated_arch(min_sm, usual).unwrap_or(usual)
     }
 
-    fn is_a_test(&self) -> bool {
-        !self.test.name.is_empty()
+    fn test(&self) -> &str {
+        &self.test.name
     }
 
-    fn owns_its_streams(&self) -> bool {
-        TestState::running()
-            .iter()
-            .any(|test| Arc::ptr_eq(test, &self.test))
+    /// A worker's call belongs to the declared test whose body holds it, or else to the one that made
+    /// its stream. The stream also tells the cases of one body apart.
+    fn answering(
+        self: Arc<Self>,
+        call: &dyn Fn() -> Arc<HostCall>,
+        creator: Option<&Arc<dyn Caller>>,
+    ) -> Arc<dyn Caller> {
+        if self.test.body.is_some() {
+            return self;
+        }
+        let running = TestState::running();
+        if running.is_empty() || !self.is_a_worker(call) {
+            return self;
+        }
+        let call = call();
+        let places = || call.lines().iter().filter_map(|frame| frame.place.as_ref());
+        let mut holders = running.clone();
+        holders.retain(|test| places().any(|(file, line)| test.holds(file, *line)));
+        let candidates = if holders.is_empty() {
+            &running
+        } else {
+            &holders
+        };
+        match creator {
+            Some(creator) if candidates.iter().any(|test| test.name == creator.test()) => {
+                creator.clone()
+            }
+            _ => match TestState::one_of(&holders) {
+                Some(test) => self.working_for(test),
+                None => self,
+            },
+        }
     }
 
     fn next_seed(&self) -> u64 {

@@ -5,10 +5,11 @@ mod serve;
 mod settings;
 mod text;
 
+use std::panic::Location;
+
 pub(crate) use self::serve::serve_for_a_stream;
 use crate::base::error::Error;
 use crate::base::host_findings;
-use crate::base::test_state::TestState;
 
 /// What `simulate_cuda!` expands to.
 #[doc(hidden)]
@@ -20,10 +21,10 @@ pub mod simulation_support {
 /// Claims the findings that the simulator, as the CUDA driver, has made in this test so far. They then
 /// fail neither the test nor the process.
 ///
-/// Findings from threads whose test is not known are among them. On a GPU there are none.
+/// A finding on a thread whose test is not known can be claimed only on that thread. On a GPU there
+/// are none.
 #[must_use]
+#[track_caller]
 pub fn take_findings() -> Vec<Error> {
-    let mut findings = host_findings::take(&TestState::current().name);
-    findings.extend(host_findings::take(""));
-    findings
+    host_findings::take(&caller::test_at(Location::caller()).name)
 }

@@ -11,7 +11,7 @@ use super::settings::{self, Simulation};
 use crate::backend::cuda::{self, StandIn};
 use crate::base::env::{self, DeviceChoice};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::host_findings::FAILURE;
+use crate::base::host_findings::{self, FAILURE};
 use crate::base::progress::announce;
 use crate::base::test_state::TestOptions;
 use crate::compile::{self, nvrtc_for_host_code};
@@ -105,6 +105,7 @@ fn serve(role: StandIn) -> Result<()> {
             Error::new(ErrorKind::Device, message)
         };
         gputest_driver::set_caller(caller::of_thread);
+        gputest_driver::at_exit(host_findings::fail_if_any_is_left);
         libraries::serve_driver().map_err(failed)?;
         if !is_the_driver() {
             return Err(Error::new(ErrorKind::Device, HAS_A_REAL_DRIVER));

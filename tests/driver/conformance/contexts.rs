@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::call::start;
+use super::call::{kernel, start};
 
 pub fn before_init() {
     let mut number = 0;
@@ -126,6 +126,7 @@ pub fn own_contexts() {
     let mut number = 9;
     let stream = make!(cuStreamCreate(0));
     let event = make!(cuEventCreate(0));
+    let nothing = kernel(c"nothing");
     call! {
         cuCtxCreate_v4(&mut handle, 0, 0, 99);
         cuCtxCreate_v4(&mut handle, 0, 0x10000, 0);
@@ -140,6 +141,8 @@ pub fn own_contexts() {
         cuEventRecord(event, 0);
         cuEventRecord(event, stream);
         cuStreamWaitEvent(0, event, 0);
+        cuLaunchKernel(nothing, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0);
+        cuLaunchKernel(nothing, 1, 1, 1, 1, 1, 1, 0, stream, 0, 0);
         cuStreamSynchronize(stream);
     }
     show!(

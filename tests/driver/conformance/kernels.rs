@@ -11,7 +11,7 @@ pub fn modules() {
     let text = ptx().into_string().unwrap();
     let changed = |from, to| CString::new(text.replace(from, to)).unwrap();
     let for_a_later_card = changed(".target sm_80", ".target sm_120");
-    let too_much_shared = changed("fixed[1024]", "fixed[65536]");
+    let too_much_shared = changed("fixed[1024]", "fixed[240000]");
     let misspelt = changed(".entry add", ".entyr add");
     call! {
         cuModuleLoadData(&mut handle, 0);

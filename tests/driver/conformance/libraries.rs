@@ -39,6 +39,16 @@ pub fn blas_handles() {
     call!(cublasSetMathMode(blas, 9); cublasSetMathMode(blas, 3); cublasGetMathMode(blas, &mut number));
     show!(number);
     let workspace = make!(cuMemAlloc_v2(4096));
+    // A library needs no current context.
+    let [other, generator] = [make!(cublasCreate_v2()), make!(curandCreateGenerator(100))];
+    let [x, y] = [0; 2].map(|_| upload(&[2.0_f32; 2]));
+    call! {
+        cuCtxSetCurrent(0);
+        cublasSgemm_v2(other, 0, 0, 1, 1, 1, &1.0_f32, x, 1, x, 1, &0.0_f32, y, 1);
+        cuCtxSetCurrent(0);
+        curandGenerateUniform(generator, x, 2);
+    }
+    show!(download::<f32>(y, 2));
     call! {
         cublasSetWorkspace_v2(blas, workspace + 1, 1024);
         cublasSetWorkspace_v2(blas, workspace, 4096);

@@ -99,9 +99,7 @@ impl Product {
         };
         let scalars = (!is_on_device).then(|| self.scalars.map(on_host));
         let work = Work::device(move |execution| self.run(execution, scalars));
-        let submitted = call
-            .stream(stream)
-            .and_then(|stream| call.submit(stream, work));
+        let submitted = call.submit_for_library(stream, work);
         submitted.map_err(|_| EXECUTION_FAILED)
     }
 

@@ -1,0 +1,3 @@
+gputest::simulate_cuda!(timeout_secs = 3);
+
+fn main() {}

@@ -1,0 +1,3 @@
+gputest::simulate_cuda!(allow(weak_check, "why"));
+
+fn main() {}
