@@ -45,7 +45,7 @@ for project; do
         findings=(
             "tests::test_sync_plane race"
             "tests::test_finished_sync_cube race"
-            "tests::test_cubecl_std::reinterpret_slice_f16::shared_memory::write_from_i8x4 race"
+            "tests::test_cubecl_std::reinterpret_slice_f16::shared_memory::write_from_i8x4 out_of_bounds"
             "tests::test_cmma_simple_1_vectorized_offset misaligned"
         )
         skipped=("${findings[@]% *}")
