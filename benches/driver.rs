@@ -53,9 +53,9 @@ fn main() -> Result<(), Box<dyn Error>> {
                 block_dim: (N as u32, 1, 1),
                 ..LaunchConfig::for_num_elems(1)
             };
-            // SAFETY: these are the kernel's parameters, with a value for each thread.
             let mut theirs = || {
                 drop(
+                    // SAFETY: these are the kernel's parameters, with a value for each thread.
                     unsafe {
                         stream
                             .launch_builder(&twice)

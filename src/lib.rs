@@ -21,7 +21,7 @@
 //!
 //! - To declare tests: [`gpu_test`], [`gpu_typed_test`], [`type_list!`], [`typed_suite`],
 //!   [`instantiate_suite!`].
-//! - To make data: [`Rng`], [`special_values`], [`every_bit_pattern`], [`load_npy`], [`load_npz`].
+//! - To make data: [`Rng`], [`DataPattern`], [`special_values`], [`every_bit_pattern`], [`load_npy`], [`load_npz`].
 //! - To run kernels: [`Gpu`], [`Source`], [`Buffer`], [`launch!`].
 //! - To check results: [`unit_check!`], [`near_check!`], [`norm_check!`], [`permutation_check!`],
 //!   [`residual_check!`], [`verify`], [`Tolerance`].
@@ -35,6 +35,7 @@
 //! |---|---|
 //! | `cudarc-019` | `Gpu::stream`, `cudarc`, buffers as its arguments, and its slices in checks |
 //! | `linked-cuda` | tests of a crate that links CUDA's libraries, on a machine without them |
+//! | `ndarray-017` | `ndarray`, its arrays as data and in checks, and `reference` |
 //! | `safetensors` | `load_safetensors` |
 
 mod macros {
@@ -47,6 +48,8 @@ mod macros {
 #[cfg(feature = "cudarc-019")]
 pub use gputest_runtime::cudarc;
 pub use gputest_runtime::{Loadable, take_findings};
+#[cfg(feature = "ndarray-017")]
+pub use gputest_runtime::{ndarray, reference};
 pub use macros::simulate::simulate_cuda;
 #[doc(inline)]
 pub use prelude::*;
@@ -54,11 +57,11 @@ pub use prelude::*;
 /// Everything that a test needs.
 pub mod prelude {
     pub use gputest_runtime::{
-        AccuracyTable, Bounds, Buffer, ComparesWith, Complex, CudaType, DevicePtr, Element, Error,
-        ErrorKind, FindingKind, Gpu, HostTensor, Module, Null, Numeric, Operand, Precision, Report,
-        Rng, Source, Tolerance, ToleranceTable, View, bf16, every_bit_pattern, f8e4m3, f8e5m2, f16,
-        load_npy, load_npz, max_abs, max_ulps, special_values, tf32, try_load_npy, try_load_npz,
-        verify,
+        AccuracyTable, Bounds, Buffer, ComparesWith, Complex, CudaType, DataPattern, DevicePtr,
+        Element, Error, ErrorKind, FindingKind, Gpu, HostTensor, Module, Null, Numeric, Operand,
+        Precision, Report, Rng, Source, Tolerance, ToleranceTable, View, bf16, every_bit_pattern,
+        f8e4m3, f8e5m2, f16, load_npy, load_npz, max_abs, max_ulps, special_values, tf32,
+        try_load_npy, try_load_npz, verify,
     };
     #[cfg(feature = "safetensors")]
     pub use gputest_runtime::{load_safetensors, try_load_safetensors};

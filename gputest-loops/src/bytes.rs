@@ -77,3 +77,16 @@ pub fn to_row_major(data: &[u8], shape: &[usize], strides: &[u64], size: usize) 
     }
     bytes
 }
+
+/// Row-major matrices whose elements have `size` bytes, each in column-major order.
+pub fn transposed(bytes: &[u8], size: usize, [rows, columns]: [usize; 2]) -> Vec<u8> {
+    let mut result = Vec::with_capacity(bytes.len());
+    for matrix in bytes.chunks((rows * columns * size).max(1)) {
+        for column in 0..columns {
+            for row in 0..rows {
+                result.extend_from_slice(&matrix[(row * columns + column) * size..][..size]);
+            }
+        }
+    }
+    result
+}

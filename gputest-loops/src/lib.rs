@@ -12,12 +12,14 @@
 
 pub mod bytes;
 pub mod compare;
+pub mod data_pattern;
 mod dtype;
 mod fp8;
 pub mod layout;
 pub mod matrix;
 mod poison;
 pub mod random;
+pub mod reference;
 mod scalar;
 pub mod sequences;
 pub mod source_text;

@@ -19,13 +19,13 @@ pub fn random_bits(key: u64, position: u64) -> u64 {
 
 /// A value in [0, 1), from the upper 52 of `bits`.
 #[inline]
-fn fraction(bits: u64) -> f64 {
+pub(crate) fn fraction(bits: u64) -> f64 {
     f64::from_bits(bits >> 12 | 1f64.to_bits()) - 1.0
 }
 
 /// A value below `count`, where 0 stands for 2^64.
 #[inline]
-fn below(bits: u64, count: u64) -> u64 {
+pub(crate) fn below(bits: u64, count: u64) -> u64 {
     if count == 0 {
         bits
     } else {
@@ -35,7 +35,7 @@ fn below(bits: u64, count: u64) -> u64 {
 
 /// The Box-Muller transform of two random words. It uses libm because the system's functions differ
 /// between machines.
-fn standard_normal(length: u64, angle: u64) -> f64 {
+pub(crate) fn standard_normal(length: u64, angle: u64) -> f64 {
     (-2.0 * libm::log(1.0 - fraction(length))).sqrt() * libm::cos(TAU * fraction(angle))
 }
 
@@ -199,7 +199,7 @@ impl RandomStream {
         self.shuffled(once.into_iter().cycle().take(n).collect())
     }
 
-    fn words(&self, n: usize) -> impl Iterator<Item = u64> + use<> {
+    pub(crate) fn words(&self, n: usize) -> impl Iterator<Item = u64> + use<> {
         let key = self.key;
         let start = self.advance(n);
         (0..n as u64).map(move |index| random_bits(key, start.wrapping_add(index)))

@@ -12,8 +12,11 @@
 //! | `host_code` | the simulator as the process's CUDA driver, and what becomes of its findings |
 //! | `check` | checks, their reports, and tables |
 //! | `interop` | buffers and checks for host code that is written against cudarc |
+//! | `arrays` | ndarray's arrays as data and as sides of a check, and the references on them |
 //! | `harness` | what a generated test calls |
 
+#[cfg(feature = "ndarray-017")]
+mod arrays;
 mod backend;
 mod base;
 mod check;
@@ -27,8 +30,13 @@ mod interop;
 
 #[cfg(feature = "cudarc-019")]
 pub use cudarc;
+pub use gputest_loops::data_pattern::DataPattern;
 pub use gputest_sim::FindingKind;
+#[cfg(feature = "ndarray-017")]
+pub use ndarray;
 
+#[cfg(feature = "ndarray-017")]
+pub use self::arrays::reference;
 pub use self::base::error::{Error, ErrorKind};
 pub use self::check::*;
 pub use self::compile::Source;

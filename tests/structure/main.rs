@@ -65,6 +65,7 @@ fn a_layer_of_the_runtime_imports_only_those_below_it() {
         "host_code",
         "check",
         "interop",
+        "arrays",
         "harness",
     ];
     let height = |name: &String| layers.iter().position(|layer| layer == name).expect(name);

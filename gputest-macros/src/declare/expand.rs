@@ -7,7 +7,7 @@
 use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
 
-use super::args::{Args, Effect, IssueDevice};
+use super::args::{Args, Effect, IssueDevice, Sweep};
 use super::cases::{self, Case};
 use super::function::{ParameterKind, TestFunction};
 use super::generics::{mentions, runner_generics};
@@ -75,8 +75,7 @@ pub fn runner(function: &TestFunction, args: &Args, cases: &[Case]) -> TokenStre
     } = function;
     let support = support();
     let parameters = runner_parameters();
-    let [module, name, index, issues, gpu] =
-        ["module", "name", "index", "issues", "gpu"].map(local);
+    let [module, name, index, issues] = ["module", "name", "index", "issues"].map(local);
     let runner = runner_name(function.name());
     let on_function = attrs.on_function();
     let allows = attrs.allows();
@@ -107,23 +106,52 @@ pub fn runner(function: &TestFunction, args: &Args, cases: &[Case]) -> TokenStre
     let lines = lines(function);
     let requires_gpu = options.requires_gpu;
 
-    let calls = select(
-        &quote!(#index),
-        cases.iter().map(|case| call(function, args, case)),
-    );
-    let calls = if function.returns_a_value() {
-        calls
+    let [sweep, body_of_case, run] = ["sweep", "body", "run"].map(local);
+    let test = quote!(#support::run(&#support::Test {
+        module: #module,
+        name: #name,
+        known_issues: #issues,
+        should_panic: #should_panic,
+        lines: #lines,
+        policy: #policy,
+        heap_bytes: #heap_bytes,
+        stack_bytes: #stack_bytes,
+        min_sm: #min_sm,
+        requires_gpu: #requires_gpu,
+        max_steps: #max_steps,
+        timeout: #timeout,
+        sweep: #sweep,
+        body: #body_of_case,
+    }));
+    let index = quote!(#index);
+    let statements = if args.sweeps.is_empty() {
+        let call = |case| with_aliases(args, case, call(function, args, case));
+        let body = body_of(function, args, select(&index, cases.iter().map(call)));
+        quote! {
+            let #sweep = ::core::option::Option::None;
+            let #body_of_case: #support::Body = #body;
+            #test;
+        }
     } else {
-        quote!({ #calls; #support::BodyResult::SUCCESS })
-    };
-    let takes_gpu = args
-        .parameters
-        .iter()
-        .any(|parameter| matches!(parameter.kind, ParameterKind::Gpu));
-    let closure = if takes_gpu {
-        quote!(Device(&|#gpu| #calls))
-    } else {
-        quote!(Host(&|| #calls))
+        // The swept values may depend on the case's types, so each case declares its own.
+        let trials = option(options.trials.as_ref().map(|(_, count)| count));
+        let run_case = |case| {
+            let (names, declarations) = swept_axes(args);
+            let body = body_of(function, args, call(function, args, case));
+            let statements = quote!({
+                #declarations
+                #run(#support::Sweep { axes: &[#(&#names),*], trials: #trials }, #body);
+            });
+            with_aliases(args, case, statements)
+        };
+        let cases = select(&index, cases.iter().map(run_case));
+        quote! {
+            let #run = |#sweep: #support::Sweep, #body_of_case: #support::Body| {
+                let #sweep = ::core::option::Option::Some(#sweep);
+                #test;
+            };
+            #cases
+        }
     };
     quote! {
         #(#allows)*
@@ -132,23 +160,51 @@ pub fn runner(function: &TestFunction, args: &Args, cases: &[Case]) -> TokenStre
             #(#on_function)*
             #signature #body
 
-            #support::run(&#support::Test {
-                module: #module,
-                name: #name,
-                known_issues: #issues,
-                should_panic: #should_panic,
-                lines: #lines,
-                policy: #policy,
-                heap_bytes: #heap_bytes,
-                stack_bytes: #stack_bytes,
-                min_sm: #min_sm,
-                requires_gpu: #requires_gpu,
-                max_steps: #max_steps,
-                timeout: #timeout,
-                body: #support::Body::#closure,
-            });
+            #statements
         }
     }
+}
+
+/// The `Body` that makes `calls`.
+fn body_of(function: &TestFunction, args: &Args, calls: TokenStream) -> TokenStream {
+    let support = support();
+    let calls = if function.returns_a_value() {
+        calls
+    } else {
+        quote!({ #calls; #support::BodyResult::SUCCESS })
+    };
+    let mut parameters = args.parameters.iter();
+    if parameters.any(|parameter| matches!(parameter.kind, ParameterKind::Gpu)) {
+        let gpu = local("gpu");
+        quote!(#support::Body::Device(&|#gpu| #calls))
+    } else {
+        quote!(#support::Body::Host(&|| #calls))
+    }
+}
+
+fn swept_name(place: usize) -> Ident {
+    local(&format!("swept_{place}"))
+}
+
+/// The names of the `Swept` axes, and the statements that declare them.
+fn swept_axes(args: &Args) -> (Vec<Ident>, TokenStream) {
+    let support = support();
+    let names: Vec<_> = (0..args.sweeps.len()).map(swept_name).collect();
+    let declare = |(name, sweep): (&Ident, &Sweep)| {
+        let label = args.parameters[sweep.parameter].label();
+        let values = &sweep.values;
+        let step = match &sweep.step {
+            Some(step) => quote!(::core::option::Option::Some(#support::widen(&(#step)))),
+            None => quote!(::core::option::Option::None),
+        };
+        let always = sweep
+            .always
+            .as_ref()
+            .map_or(quote!([]), |always| quote!(#always));
+        quote!(let #name = #support::Swept::new(#label, #values, #step, #always);)
+    };
+    let declarations = names.iter().zip(&args.sweeps).map(declare).collect();
+    (names, declarations)
 }
 
 /// The `SourceLines` of the function's body.
@@ -181,7 +237,10 @@ fn call(function: &TestFunction, args: &Args, case: &Case) -> TokenStream {
         match parameter.kind {
             ParameterKind::Type => generics.push(quote!(#value)),
             ParameterKind::Const(_) => generics.push(quote!({ #value })),
-            ParameterKind::Value => arguments.push(quote!(#value)),
+            ParameterKind::Value => arguments.push(match args.sweep_of(index).map(swept_name) {
+                Some(swept) => quote!(#swept.current()),
+                None => quote!(#value),
+            }),
             ParameterKind::Gpu => arguments.push(quote::ToTokens::into_token_stream(local("gpu"))),
         }
     }
@@ -192,17 +251,18 @@ fn call(function: &TestFunction, args: &Args, case: &Case) -> TokenStream {
         let returned = local("returned");
         call = quote!({
             let #returned = #support::Returned(#call);
-            #support::BodyResult {
-                error_text: #returned.error_text(),
-                code: ::std::process::Termination::report(#returned.0),
-            }
+            #support::BodyResult::of(#returned.error_text(), #returned.0)
         });
     }
+    call
+}
+
+fn with_aliases(args: &Args, case: &Case, code: TokenStream) -> TokenStream {
     let aliases = aliases(args, case);
     if aliases.is_empty() {
-        call
+        code
     } else {
-        quote!({ #(#aliases)* #call })
+        quote!({ #(#aliases)* #code })
     }
 }
 
@@ -217,8 +277,15 @@ fn aliases(args: &Args, case: &Case) -> Vec<TokenStream> {
             .filter(|_| parameter.is_generic())?
             .tokens;
         let label = parameter.label();
-        let is_used =
-            values().any(|other| other.label.contains(&label) && mentions(&other.tokens, name));
+        let is_in_a_sweep =
+            |Sweep {
+                 values,
+                 step,
+                 always,
+                 ..
+             }: &Sweep| mentions(&quote!(#values #step #always), name);
+        let is_used = args.sweeps.iter().any(is_in_a_sweep)
+            || values().any(|other| other.label.contains(&label) && mentions(&other.tokens, name));
         match &parameter.kind {
             _ if !is_used || mentions(value, name) => None,
             ParameterKind::Const(ty) => Some(quote!(const #name: #ty = #value;)),

@@ -126,8 +126,8 @@ impl Drop for Simulator {
 fn first_slot() -> u64 {
     static SIMULATORS: SerialNumbers = SerialNumbers::new();
     let test = TestState::current();
-    let serial = SIMULATORS.take(&test.name);
-    let slot = bytes::hash_64(test.name.as_bytes(), serial);
+    let serial = SIMULATORS.take(&test.identity);
+    let slot = bytes::hash_64(test.identity.as_bytes(), serial);
     if serial == 0 && !test.name.is_empty() {
         slot % LOW_SLOTS
     } else {

@@ -13,6 +13,8 @@ use gputest_sim::Arch;
 use crate::base::error::{Error, ErrorKind, Result};
 
 const DEFAULT_SEED: u64 = 12345;
+/// All the trials of a sweep are planned before the first runs.
+pub(crate) const MOST_TRIALS: usize = 1_000_000;
 /// The architecture that the simulator stands in for unless it is told another.
 pub(crate) const DEFAULT_ARCH: Arch = Arch::new(80);
 /// The architectures that the simulator can stand in for, oldest first.
@@ -25,6 +27,8 @@ pub(crate) const SIMULATED_ARCHS: [Arch; 5] = [
 ];
 /// Set for the child process that a test is given to itself. Its value is the test's name.
 pub(crate) const RERUN: &str = "GPUTEST_INTERNAL_RERUN";
+/// Set for a child process that runs one trial of a sweep. It holds a number for each swept axis.
+pub(crate) const TRIAL: &str = "GPUTEST_INTERNAL_TRIAL";
 
 /// The variable that lists the folders in which a program looks for dynamic libraries.
 const LIBRARY_PATH: &str = if cfg!(windows) {
@@ -72,6 +76,8 @@ pub(crate) struct Settings {
     pub device: DeviceChoice,
     pub seed: u64,
     pub debug: bool,
+    /// The least number of trials in a sweep.
+    pub trials: Option<usize>,
     pub cuda_home: Option<PathBuf>,
 }
 
@@ -93,6 +99,12 @@ pub(crate) fn settings() -> Result<&'static Settings> {
                 parse_seed,
             )?,
             debug: setting("GPUTEST_DEBUG", false, "`0` or `1`", parse_switch)?,
+            trials: setting(
+                "GPUTEST_TRIALS",
+                None,
+                "a number from 1 to 1000000",
+                parse_trials,
+            )?,
             cuda_home: path("GPUTEST_CUDA_HOME"),
         })
     });
@@ -133,6 +145,11 @@ fn parse_seed(value: &str) -> Option<u64> {
     } else {
         value.parse().ok()
     }
+}
+
+fn parse_trials(value: &str) -> Option<Option<usize>> {
+    let count = value.parse().ok()?;
+    (1..=MOST_TRIALS).contains(&count).then_some(Some(count))
 }
 
 fn parse_switch(value: &str) -> Option<bool> {
@@ -255,6 +272,15 @@ pub(crate) fn runner_slot() -> Option<usize> {
 /// variable, but not the test's name among its arguments.
 pub(crate) fn is_rerun() -> bool {
     non_empty(RERUN).is_some_and(|name| std::env::args_os().any(|arg| arg == name))
+}
+
+/// The one trial that this process exists to run.
+pub(crate) fn only_trial() -> Option<Vec<i128>> {
+    let numbers = std::env::var(TRIAL).ok().filter(|_| is_rerun())?;
+    numbers
+        .split(' ')
+        .map(|number| number.parse().ok())
+        .collect()
 }
 
 /// The name of the one test that this process runs, if its arguments select no other. nextest's do

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crate::base::error::Error;
 use crate::base::progress::announce;
+use crate::base::quiet;
 use crate::base::sync::lock;
 
 /// A test keeps this many findings. Host code that drops errors may make the same one in a loop.
@@ -39,7 +40,9 @@ static UNCLAIMED: Mutex<Vec<Unclaimed>> = Mutex::new(Vec::new());
 pub(crate) fn record(test: &str, finding: Error) {
     let mut unclaimed = lock(&UNCLAIMED);
     if unclaimed.iter().filter(|kept| kept.is_for(test)).count() < KEPT {
-        eprintln!("{finding}");
+        if !quiet::is_on() {
+            eprintln!("{finding}");
+        }
         unclaimed.push(Unclaimed {
             test: test.to_owned(),
             thread: thread::current().id(),

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stderr};
 use std::sync::LazyLock;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
@@ -13,7 +13,16 @@ const TICK: Duration = Duration::from_millis(100);
 
 /// Clears its line when it is dropped.
 pub(crate) struct Progress {
-    _end: Option<Sender<()>>,
+    texts: Option<Sender<String>>,
+}
+
+impl Progress {
+    /// Changes what the line says.
+    pub fn set(&self, what: impl FnOnce() -> String) {
+        if let Some(texts) = &self.texts {
+            let _ = texts.send(what());
+        }
+    }
 }
 
 /// Shows a spinner and the time so far. Does nothing unless stderr is a terminal.
@@ -21,27 +30,37 @@ pub(crate) fn show(what: impl FnOnce() -> String) -> Progress {
     static LINES: LazyLock<Option<MultiProgress>> =
         LazyLock::new(|| stderr().is_terminal().then(MultiProgress::new));
     let Some(lines) = &*LINES else {
-        return Progress { _end: None };
+        return Progress { texts: None };
     };
-    let what = what();
-    let (end, ended) = channel();
+    let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}")
+        .expect("a valid template");
+    let mut text = what();
+    let (texts, sent) = channel();
     std::thread::spawn(move || {
-        if ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-            let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}")
-                .expect("a valid template");
-            let line = lines.add(
-                ProgressBar::new_spinner()
-                    .with_style(style)
-                    .with_message(what)
-                    .with_elapsed(PATIENCE),
-            );
-            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+        let start = Instant::now();
+        let mut line = None;
+        loop {
+            match sent.recv_timeout(TICK) {
+                Ok(next) => text = next,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+            if start.elapsed() > PATIENCE {
+                let spinner = || {
+                    ProgressBar::new_spinner()
+                        .with_style(style.clone())
+                        .with_elapsed(PATIENCE)
+                };
+                let line = line.get_or_insert_with(|| lines.add(spinner()));
+                line.set_message(text.clone());
                 line.tick();
             }
+        }
+        if let Some(line) = line {
             line.finish_and_clear();
         }
     });
-    Progress { _end: Some(end) }
+    Progress { texts: Some(texts) }
 }
 
 /// Writes a line past the test runner's capture, so that it shows when tests pass too.

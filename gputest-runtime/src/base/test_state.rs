@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use gputest_sim::LaunchLimits;
 
+use crate::base::check_log::{CheckLog, Worth};
 use crate::base::downloads::DownloadLog;
 use crate::base::error::{Error, Result};
 use crate::base::error_log::ErrorLog;
@@ -60,8 +61,12 @@ pub struct SourceLines {
 
 #[derive(Debug)]
 pub(crate) struct TestState {
-    /// The name that the test runner lists, such as `scale::f16::n_1`. Seeded data depend on it.
+    /// The name that the test runner lists, such as `scale::f16::n_1`.
     pub name: String,
+    /// What seeded data and schedules depend on: the name, and in a trial its values too.
+    pub identity: String,
+    /// In a trial, the log that it shares with the sweep's others.
+    pub checks: Option<Arc<CheckLog>>,
     pub options: Arc<TestOptions>,
     pub errors: ErrorLog,
     pub downloads: DownloadLog,
@@ -69,7 +74,7 @@ pub(crate) struct TestState {
     pub body: Option<SourceLines>,
     /// It is set if the test cannot have a simulated stream in this process. It says why, as the
     /// start of a sentence.
-    pub needs_own_process: OnceLock<String>,
+    pub needs_own_process: Arc<OnceLock<String>>,
 }
 
 thread_local! {
@@ -89,29 +94,79 @@ impl Drop for RunningTest {
     }
 }
 
+/// One trial of a sweep. It stands in for its case until it is dropped.
+pub(crate) struct RunningTrial {
+    pub state: Arc<TestState>,
+    case: Arc<TestState>,
+}
+
+impl Drop for RunningTrial {
+    fn drop(&mut self) {
+        self.case.take_the_place_of(&self.state);
+    }
+}
+
 impl TestState {
-    fn new(name: &str, options: Arc<TestOptions>, body: Option<SourceLines>) -> Arc<Self> {
-        Arc::new(Self {
+    fn new(name: &str, options: Arc<TestOptions>, body: Option<SourceLines>) -> Self {
+        Self {
             name: name.to_owned(),
+            identity: name.to_owned(),
+            checks: None,
             options,
             errors: ErrorLog::new(),
             downloads: DownloadLog::default(),
             body,
-            needs_own_process: OnceLock::new(),
-        })
+            needs_own_process: Arc::default(),
+        }
     }
 
     /// Starts a declared test on this thread.
     pub fn enter(name: &str, options: TestOptions, body: SourceLines) -> RunningTest {
-        let test = Self::new(name, Arc::new(options), Some(body));
+        let test = Arc::new(Self::new(name, Arc::new(options), Some(body)));
         OF_THREAD.set(Some(test.clone()));
         lock(&RUNNING).push(test.clone());
         RunningTest(test)
     }
 
+    /// Starts the trial of this case that has these values, as `Debug` writes them.
+    pub fn enter_trial(self: &Arc<Self>, values: &[String], checks: Arc<CheckLog>) -> RunningTrial {
+        let state = Arc::new(Self {
+            identity: format!("{}\0{}", self.name, values.join("\0")),
+            checks: Some(checks),
+            needs_own_process: self.needs_own_process.clone(),
+            ..Self::new(&self.name, self.options.clone(), self.body)
+        });
+        state.take_the_place_of(self);
+        RunningTrial {
+            state,
+            case: self.clone(),
+        }
+    }
+
+    fn take_the_place_of(self: &Arc<Self>, other: &Arc<Self>) {
+        OF_THREAD.set(Some(self.clone()));
+        for test in lock(&RUNNING)
+            .iter_mut()
+            .filter(|test| Arc::ptr_eq(test, other))
+        {
+            *test = self.clone();
+        }
+    }
+
+    /// Takes note of a check that found nothing wrong. In a trial its verdict waits for the others'.
+    pub fn judge_check(&self, place: &'static Location<'static>, worth: Worth) -> Result<()> {
+        match &self.checks {
+            Some(checks) => {
+                checks.record(place, worth);
+                Ok(())
+            }
+            None => worth.judge(place, &self.name, &self.options.policy),
+        }
+    }
+
     /// A plain `#[test]`, which has no options.
     pub fn plain(name: &str) -> Arc<Self> {
-        Self::new(name, Arc::default(), None)
+        Arc::new(Self::new(name, Arc::default(), None))
     }
 
     /// The test that this thread runs. The runner names a plain test's thread after it.
@@ -148,7 +203,10 @@ impl TestState {
                 for case in cases {
                     case.options.policy.assume_matched();
                 }
-                Some(Self::new("", case.options.clone(), case.body))
+                Some(Arc::new(Self {
+                    checks: case.checks.clone(),
+                    ..Self::new("", case.options.clone(), case.body)
+                }))
             }
         }
     }

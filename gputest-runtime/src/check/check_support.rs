@@ -15,6 +15,7 @@ use super::padding;
 use super::tolerance::{Tolerance, not_negative, rounds_to_zero};
 use super::weakness::{Limit, PassedCheck};
 use crate::base::advice;
+use crate::base::check_log::Worth;
 use crate::base::error::{Error, Result};
 use crate::base::test_state::{TestState, raise};
 use crate::data::element::{Element, Numeric};
@@ -66,7 +67,7 @@ pub fn elementwise(sides: Sides, within: Within, call: &CheckCall) {
             tolerance
         };
         tolerance.validate()?;
-        let Some(comparison) = compared(sides, call)? else {
+        let Some(comparison) = compared(sides, call, heading)? else {
             return Ok(());
         };
         let kind = comparison.actual.kind;
@@ -83,7 +84,7 @@ pub fn elementwise(sides: Sides, within: Within, call: &CheckCall) {
         }
         check_padding(&comparison, call)?;
         if tolerance.cannot_fail(kind, &tally) {
-            return Err(failure::refusal(&tolerance, kind.dtype, &tally));
+            return refuse(failure::refusal(&tolerance, kind.dtype, &tally), heading);
         }
         warn_if_weak(
             &comparison,
@@ -100,7 +101,7 @@ pub fn elementwise(sides: Sides, within: Within, call: &CheckCall) {
 pub fn norm(sides: Sides, max: f64, norm: Norm, call: &CheckCall) {
     conclude(&sides.test.clone(), call, |heading| {
         not_negative("max", max)?;
-        let Some(comparison) = compared(sides, call)? else {
+        let Some(comparison) = compared(sides, call, heading)? else {
             return Ok(());
         };
         // A norm says nothing of an element that is unwritten or in the wrong class, so those are
@@ -130,7 +131,10 @@ pub fn norm(sides: Sides, max: f64, norm: Norm, call: &CheckCall) {
         let has_zeros_wrong = !tally.special_reference
             && !rounds_to_zero(comparison.actual.kind.dtype, tally.max_part);
         if max >= 1.0 && has_zeros_wrong && !call.loose {
-            return Err(failure::norm_refusal(max, comparison.actual.kind.dtype));
+            return refuse(
+                failure::norm_refusal(max, comparison.actual.kind.dtype),
+                heading,
+            );
         }
         let limit = if call.loose {
             Limit::Settled
@@ -145,7 +149,7 @@ pub fn norm(sides: Sides, max: f64, norm: Norm, call: &CheckCall) {
 #[track_caller]
 pub fn permutation(sides: Sides, call: &CheckCall) {
     conclude(&sides.test.clone(), call, |heading| {
-        let Some(comparison) = compared(sides, call)? else {
+        let Some(comparison) = compared(sides, call, heading)? else {
             return Ok(());
         };
         if let Some((first, count)) = host::unwritten(&comparison.on_host())? {
@@ -169,7 +173,7 @@ pub fn residual<T: Numeric>(error: T, m: i128, factor: f64, call: &CheckCall) {
 
 #[track_caller]
 fn residual_of(kind: ElementKind, error: &[u8], m: i128, factor: f64, call: &CheckCall) {
-    conclude(&TestState::at(Location::caller()), call, |_| {
+    conclude(&TestState::at(Location::caller()), call, |heading| {
         let m = extent_of("m", m)?;
         not_negative("factor", factor)?;
         if factor.is_infinite() {
@@ -187,7 +191,7 @@ fn residual_of(kind: ElementKind, error: &[u8], m: i128, factor: f64, call: &Che
         let error = modulus([part(0).abs(), part(1).abs()]);
         let bound = factor * m as f64 * kind.dtype.eps();
         if error <= bound {
-            Ok(())
+            heading.test.judge_check(heading.location, Worth::Full)
         } else {
             Err(failure::residual(kind, error, bound, m, factor))
         }
@@ -196,19 +200,37 @@ fn residual_of(kind: ElementKind, error: &[u8], m: i128, factor: f64, call: &Che
 
 /// The comparison that `call` asks for. It is `None` if there may be nothing to compare, and there
 /// is nothing.
-fn compared<'a>(sides: Sides<'a>, call: &CheckCall) -> Result<Option<Comparison<'a>>> {
+fn compared<'a>(
+    sides: Sides<'a>,
+    call: &CheckCall,
+    heading: &Heading,
+) -> Result<Option<Comparison<'a>>> {
+    let nothing = || {
+        heading
+            .test
+            .judge_check(heading.location, Worth::Empty)
+            .map(|()| None)
+    };
+    let allows_empty = call.allows_empty || heading.test.checks.is_some();
     let has_layout = call.layout.m.is_some() || call.layout.shape.is_some();
     let is_empty_list = |side: &Side| side.pieces.items.is_empty();
     let has_no_batch = is_empty_list(&sides.actual) || is_empty_list(&sides.expected);
-    if call.allows_empty && sides.are_empty() && (!has_layout || has_no_batch) {
-        return Ok(None);
+    if allows_empty && sides.are_empty() && (!has_layout || has_no_batch) {
+        sides.require_one_shape()?;
+        return nothing();
     }
     let comparison = Comparison::new(sides, &call.layout)?;
     if comparison.len() == 0 {
         check_padding(&comparison, call)?;
-        return Ok(None);
+        return nothing();
     }
     Ok(Some(comparison))
+}
+
+fn refuse(refusal: Error, heading: &Heading) -> Result<()> {
+    heading
+        .test
+        .judge_check(heading.location, Worth::Refused(refusal))
 }
 
 fn warn_if_weak(

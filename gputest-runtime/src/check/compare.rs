@@ -33,8 +33,8 @@ impl<'a> Comparison<'a> {
     }
 
     /// The layout may have an extent of zero. Then only the padding can be looked at.
-    pub(super) fn new(sides: Sides<'a>, options: &LayoutOptions) -> Result<Self> {
-        let layout = layout::from_options(options, &sides)?;
+    pub(super) fn new(mut sides: Sides<'a>, options: &LayoutOptions) -> Result<Self> {
+        let layout = layout::from_options(options, &mut sides)?;
         Ok(Self::with_layout(layout, sides))
     }
 

@@ -1,8 +1,9 @@
 //! From the layout options of a check to a layout that fits both sides.
 
+use gputest_loops::bytes::transposed;
 use gputest_loops::layout::{Arrangement, Extents, Layout, Strides};
 
-use super::operand::{Side, Sides};
+use super::operand::{Piece, Side, Sides};
 use crate::base::error::{Error, Result};
 
 /// The layout options of a check, as written.
@@ -21,11 +22,18 @@ pub struct LayoutOptions {
 
 /// All of each side. A list is a batch of vectors.
 pub(super) fn flat(sides: &Sides) -> Result<Layout> {
+    sides.require_one_shape()?;
     let len = sides.actual.len();
     let expected_len = sides.expected.len();
     if len != expected_len {
+        let [in_shape, in_expected_shape] = [&sides.actual, &sides.expected].map(|side| {
+            let shape = side.pieces.shape.as_ref();
+            shape
+                .map(|shape| format!(" in the shape {shape:?}"))
+                .unwrap_or_default()
+        });
         return Err(Error::invalid_check(format!(
-            "the lengths differ: actual has {len} elements, and expected has {expected_len}"
+            "the lengths differ: actual has {len} elements{in_shape}, and expected has {expected_len}{in_expected_shape}"
         )));
     }
     if len == 0 {
@@ -60,19 +68,54 @@ pub(super) fn flat(sides: &Sides) -> Result<Layout> {
 }
 
 /// The layout that `options` describe. It may have an extent of zero.
-pub(super) fn from_options(options: &LayoutOptions, sides: &Sides) -> Result<Layout> {
-    match (&options.shape, count("m", options.m)?) {
-        (Some(shape), _) => tensor(shape, sides),
-        (None, Some(m)) => matrix(m, options, sides),
-        (None, None) => flat(sides),
+pub(super) fn from_options(options: &LayoutOptions, sides: &mut Sides) -> Result<Layout> {
+    let has_a_list = sides.actual.pieces.is_list || sides.expected.pieces.is_list;
+    sides.require_one_shape()?;
+    match (&options.shape, count("m", options.m)?, sides.shape()) {
+        (Some(shape), _, own) => {
+            let extents = shape.iter().map(|&extent| extent_of("shape", extent));
+            let shape: Vec<_> = extents.collect::<Result<_>>()?;
+            // Beside a list, an array has the batch too.
+            match own.filter(|own| own.get(usize::from(has_a_list)..) != Some(&shape)) {
+                Some(own) => Err(Error::invalid_check(format!(
+                    "the shapes differ: `shape` is {shape:?}, and the array is {own:?}"
+                ))),
+                None => tensor(shape, sides),
+            }
+        }
+        (None, Some(m), _) => {
+            if let Some(n) = count("n", options.n)? {
+                for side in [&mut sides.actual, &mut sides.expected] {
+                    lay_out_as_matrices(side, [m, n], options.row_major)?;
+                }
+            }
+            matrix(m, options, sides)
+        }
+        (None, None, Some(own @ [_, _, ..])) if !has_a_list => tensor(own.to_vec(), sides),
+        (None, None, _) => flat(sides),
     }
 }
 
-fn tensor(shape: &[i128], sides: &Sides) -> Result<Layout> {
-    let shape: Vec<usize> = shape
-        .iter()
-        .map(|&extent| extent_of("shape", extent))
-        .collect::<Result<_>>()?;
+/// Puts an array's elements in the order that a check of matrices reads them in. So its rows and
+/// columns are those of the check, however the other side is stored.
+fn lay_out_as_matrices(side: &mut Side, [m, n]: [usize; 2], row_major: bool) -> Result<()> {
+    let (Some(shape @ [_, _, ..]), [Piece::Host(bytes)]) =
+        (side.pieces.shape.as_deref(), &mut side.pieces.items[..])
+    else {
+        return Ok(());
+    };
+    if !shape.ends_with(&[m, n]) {
+        return Err(Error::invalid_check(format!(
+            "the shapes differ: `m` and `n` are [{m}, {n}], and the array is {shape:?}"
+        )));
+    }
+    if !row_major {
+        *bytes = transposed(bytes, side.kind.size(), [m, n]).into();
+    }
+    Ok(())
+}
+
+fn tensor(shape: Vec<usize>, sides: &Sides) -> Result<Layout> {
     if shape.contains(&0) && sides.are_empty() {
         return Ok(empty(Extents::line(0), Arrangement::Flat));
     }

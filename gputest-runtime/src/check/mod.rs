@@ -21,7 +21,9 @@ mod weakness;
 pub use self::extremes::{max_abs, max_ulps};
 pub use self::operand::Operand;
 #[cfg(feature = "cudarc-019")]
-pub(crate) use self::operand::{Piece, Pieces};
+pub(crate) use self::operand::Piece;
+#[cfg(any(feature = "cudarc-019", feature = "ndarray-017"))]
+pub(crate) use self::operand::Pieces;
 pub use self::report::{Report, verify};
 pub use self::table::{AccuracyTable, ToleranceTable};
 pub use self::tolerance::Tolerance;

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use gputest_loops::ElementKind;
 use gputest_loops::compare::{HostSide, PoisonMeaning, Storage};
 
+use crate::base::error::{Error, Result};
 use crate::base::test_state::TestState;
 use crate::data::element::{ComparesWith, Numeric};
 use crate::data::files::HostTensor;
 use crate::gpu::buffer::{Buffer, Span, View};
 
 /// One side of a check: a [`Buffer`], a [`View`], a slice, an array or a `Vec`. A list of those is
-/// a batch.
+/// a batch. With the feature `ndarray-017`, an ndarray array or view is a side too.
 ///
 /// The trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -32,7 +33,7 @@ pub trait Operand {
 /// A run of elements, wherever it lies.
 #[derive(Clone)]
 pub(crate) enum Piece<'a> {
-    Host(&'a [u8]),
+    Host(Cow<'a, [u8]>),
     Device(Cow<'a, Span>),
 }
 
@@ -52,6 +53,18 @@ pub struct Pieces<'a> {
     pub(super) items: Vec<Piece<'a>>,
     /// Whether each item is one batch. Otherwise there is exactly one.
     pub(super) is_list: bool,
+    /// The extents of an operand that has its own. Its elements are then in row-major order.
+    pub(super) shape: Option<Vec<usize>>,
+}
+
+impl<'a> Pieces<'a> {
+    #[cfg(feature = "ndarray-017")]
+    pub(crate) fn shaped(bytes: Cow<'a, [u8]>, shape: &[usize]) -> Self {
+        Self {
+            shape: Some(shape.to_vec()),
+            ..Piece::Host(bytes).into()
+        }
+    }
 }
 
 impl<'a> From<Piece<'a>> for Pieces<'a> {
@@ -59,6 +72,7 @@ impl<'a> From<Piece<'a>> for Pieces<'a> {
         Self {
             items: vec![piece],
             is_list: false,
+            shape: None,
         }
     }
 }
@@ -156,6 +170,22 @@ impl<'a> Sides<'a> {
         }
     }
 
+    /// The shape of either side, if one has its own.
+    pub(super) fn shape(&self) -> Option<&[usize]> {
+        let [actual, expected] =
+            [&self.actual, &self.expected].map(|side| side.pieces.shape.as_deref());
+        actual.or(expected)
+    }
+
+    pub(super) fn require_one_shape(&self) -> Result<()> {
+        match (&self.actual.pieces.shape, &self.expected.pieces.shape) {
+            (Some(actual), Some(expected)) if actual != expected => Err(Error::invalid_check(
+                format!("the shapes differ: actual is {actual:?}, and expected is {expected:?}"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn are_empty(&self) -> bool {
         self.actual.len() == 0 && self.expected.len() == 0
     }
@@ -166,7 +196,7 @@ impl<T: Numeric> Operand for [T] {
     type Item = T;
 
     fn pieces(&self) -> Pieces<'_> {
-        Piece::Host(bytemuck::cast_slice(self)).into()
+        Piece::Host(bytemuck::cast_slice(self).into()).into()
     }
 }
 
@@ -213,7 +243,7 @@ macro_rules! batches {
 
             fn pieces(&self) -> Pieces<'_> {
                 let items = self.iter().flat_map(|batch| batch.pieces().items).collect();
-                Pieces { items, is_list: true }
+                Pieces { items, is_list: true, shape: None }
             }
         }
     )*};

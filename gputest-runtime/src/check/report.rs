@@ -13,6 +13,7 @@ use super::operand::{Operand, Sides};
 use super::tolerance::Tolerance;
 use super::weakness::{Limit, PassedCheck};
 use crate::base::advice;
+use crate::base::check_log::Worth;
 use crate::base::error::{Error, Result};
 use crate::data::element::ComparesWith;
 
@@ -75,14 +76,19 @@ impl Report {
         self.error.clone().map_or(Ok(()), Err)
     }
 
+    fn without_elements(error: Option<Error>) -> Self {
+        Self {
+            tally: Tally::default(),
+            len: 0,
+            error,
+        }
+    }
+
     #[track_caller]
     fn new(sides: Sides, tolerance: &Tolerance) -> Self {
         let test = sides.test.clone();
-        let mut report = Self::try_new(sides, tolerance).unwrap_or_else(|error| Self {
-            tally: Tally::default(),
-            len: 0,
-            error: Some(error),
-        });
+        let mut report = Self::try_new(sides, tolerance)
+            .unwrap_or_else(|error| Self::without_elements(Some(error)));
         report.error = report.error.map(|error| test.errors.record(error));
         report
     }
@@ -91,6 +97,10 @@ impl Report {
     fn try_new(sides: Sides, tolerance: &Tolerance) -> Result<Self> {
         let _timer = advice::time_loops();
         tolerance.validate()?;
+        if sides.test.checks.is_some() && sides.are_empty() {
+            sides.test.judge_check(Location::caller(), Worth::Empty)?;
+            return Ok(Self::without_elements(None));
+        }
         let comparison = Comparison::flat(sides)?;
         let kind = comparison.actual.kind;
         let len = comparison.len();
@@ -104,7 +114,11 @@ impl Report {
                 (worst, error),
             )),
             _ if tolerance.cannot_fail(kind, &tally) => {
-                Some(failure::refusal(tolerance, kind.dtype, &tally))
+                let refused = Worth::Refused(failure::refusal(tolerance, kind.dtype, &tally));
+                comparison
+                    .test
+                    .judge_check(Location::caller(), refused)
+                    .err()
             }
             _ => {
                 let check = PassedCheck {

@@ -10,9 +10,8 @@ use super::layout::LayoutOptions;
 use super::operand::{Piece, Side};
 use super::poison;
 use super::tolerance::{Tolerance, rounds_to_zero};
-use crate::base::error::{Error, Result};
-use crate::base::policy::PolicyClass;
-use crate::base::warning::{DENIED, warn_once};
+use crate::base::check_log::Worth;
+use crate::base::error::Result;
 
 /// A check that has passed.
 pub(super) struct PassedCheck<'a> {
@@ -24,7 +23,7 @@ pub(super) struct PassedCheck<'a> {
     pub has_a_literal: bool,
     /// The check as written, and where.
     pub text: &'a str,
-    pub location: &'a Location<'a>,
+    pub location: &'static Location<'static>,
 }
 
 /// How far a check let the output lie from its reference.
@@ -40,19 +39,11 @@ impl PassedCheck<'_> {
     /// Warns if the check is weak, unless the test allows that. It fails if the test denies it.
     pub fn warn_if_weak(&self) -> Result<()> {
         let test = &self.comparison.test;
-        let policy = &test.options.policy;
-        let Some(weakness) = self.weakness()? else {
-            return Ok(());
+        let worth = match self.weakness()? {
+            Some(weakness) => Worth::Weak(failure::weak_check(self.text, self.location, &weakness)),
+            None => Worth::Full,
         };
-        if policy.allows_weak_check(self.location) {
-            return Ok(());
-        }
-        let text = failure::weak_check(self.text, self.location, &weakness);
-        if policy.denies(PolicyClass::WeakCheck) {
-            return Err(Error::invalid_check(format!("{text}\n{DENIED}")));
-        }
-        warn_once(self.location.to_string(), &test.name, &text);
-        Ok(())
+        test.judge_check(self.location, worth)
     }
 
     fn weakness(&self) -> Result<Option<Weakness>> {
@@ -78,8 +69,8 @@ impl PassedCheck<'_> {
             layout,
             ..
         } = self.comparison;
-        let is_shared = |pair| match pair {
-            (&Piece::Host(one), &Piece::Host(other)) => {
+        let is_shared = |pair: (&Piece, &Piece)| match pair {
+            (Piece::Host(one), Piece::Host(other)) => {
                 !self.has_a_literal && one.as_ptr() == other.as_ptr()
             }
             (Piece::Device(one), Piece::Device(other)) => one.has_the_start_of(other),

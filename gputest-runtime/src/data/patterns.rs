@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use gputest_loops::data_pattern::{DataPattern, patterned};
 use gputest_loops::sequences::{all_bits, last_exact_integer, special_bits, unique_bits};
 
 use super::bounds::Bounds;
@@ -15,6 +16,18 @@ use crate::data::element::{Element, Numeric, with_room};
 const SMALL: i128 = 8;
 
 impl Rng {
+    /// `n` values that have a pattern, at magnitudes that suit `T`.
+    ///
+    /// # Panics
+    ///
+    /// If the host has too little memory.
+    #[must_use]
+    #[track_caller]
+    pub fn patterned<T: Element>(&self, n: usize, pattern: DataPattern) -> Vec<T> {
+        self.require_room::<T>(n);
+        from_bits(|| patterned(&self.stream, T::KIND.dtype, n, pattern))
+    }
+
     /// `n` values from a normal distribution, held within `T`'s finite limits.
     ///
     /// # Panics

@@ -16,8 +16,8 @@ use crate::base::serial::SerialNumbers;
 use crate::base::test_state::{HandOver, TestState};
 use crate::data::element::{DeviceValue, Numeric, values_from};
 
-/// A stream of test data that depends on `GPUTEST_SEED` and the test's name alone. Every draw
-/// advances it.
+/// A stream of test data that depends on `GPUTEST_SEED`, the test's name and any swept values alone.
+/// Every draw advances it.
 ///
 /// The values are the same on every machine, and stay the same from one release to the next.
 pub struct Rng {
@@ -31,8 +31,8 @@ impl Rng {
     pub(crate) fn new(seed: u64, test: Arc<TestState>) -> Self {
         static STREAMS: SerialNumbers = SerialNumbers::new();
         Self {
-            stream: RandomStream::new(hash_64(test.name.as_bytes(), seed)),
-            outputs: AtomicU64::new(STREAMS.take(&test.name) << u32::BITS),
+            stream: RandomStream::new(hash_64(test.identity.as_bytes(), seed)),
+            outputs: AtomicU64::new(STREAMS.take(&test.identity) << u32::BITS),
             test,
         }
     }

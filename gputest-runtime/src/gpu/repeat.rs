@@ -37,9 +37,13 @@ pub(crate) fn repeat_command_on(test: &TestState, device: DeviceChoice) -> Strin
     } else {
         ""
     };
+    let trials = settings
+        .trials
+        .map(|count| format!(" GPUTEST_TRIALS={count}"));
     format!(
-        "GPUTEST_DEVICE={device} GPUTEST_SEED={}{debug} {}",
+        "GPUTEST_DEVICE={device} GPUTEST_SEED={}{debug}{} {}",
         settings.seed,
+        trials.unwrap_or_default(),
         run.command()
     )
 }

@@ -26,7 +26,10 @@ pub(crate) fn open(test: &TestState) -> Result<Arc<dyn Backend>> {
     Ok(match placement {
         Placement::Gpu(gpu) => Arc::new(Cuda::new(gpu)?),
         Placement::Simulator(arch) => {
-            if let (Placement::Gpu(gpu), Some(needed)) = (usual, test.options.min_sm) {
+            // A sweep says so before its first trial.
+            if let (Placement::Gpu(gpu), Some(needed), None) =
+                (usual, test.options.min_sm, &test.checks)
+            {
                 let name = &test.name;
                 let gpu = &gpu.info;
                 announce(&format!(

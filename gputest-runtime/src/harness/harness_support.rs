@@ -2,10 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::rerun::{self, Sharing};
 pub use super::returned::{BodyResult, Returned};
+use super::sweep::SweptCase;
+pub use super::sweep::{Sweep, Swept, SweptAxis, widen};
 use super::verdict::{Ending, Verdict};
 use crate::backend::cuda;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -13,7 +16,7 @@ use crate::base::host_findings;
 use crate::base::policy::Policy;
 pub use crate::base::policy::{AllowRule, PolicyClass, PolicyRules};
 pub use crate::base::test_state::SourceLines;
-use crate::base::test_state::{TestOptions, TestState, raise};
+use crate::base::test_state::{HandOver, TestOptions, TestState, raise};
 use crate::base::warning::{DENIED, warn_once};
 use crate::gpu::{Gpu, repeat, selection};
 use crate::host_code;
@@ -34,6 +37,7 @@ pub struct Test<'a> {
     pub requires_gpu: bool,
     pub max_steps: Option<u64>,
     pub timeout: Option<Duration>,
+    pub sweep: Option<Sweep<'a>>,
     pub body: Body<'a>,
 }
 
@@ -95,13 +99,18 @@ impl Test<'_> {
             Sharing::Until(is_poisoned)
         };
         let running = TestState::enter(&name, options, self.lines);
-        rerun::isolate(&name, sharing, &|| self.judge(&running.0)).deliver(self.should_panic);
+        rerun::isolate(&name, sharing, &|| self.judge(&running.0, is_poisoned))
+            .deliver(self.should_panic);
     }
 
-    fn judge(&self, state: &TestState) -> Verdict {
-        let ran = self
-            .known_issue(state)
-            .and_then(|issue| Ok((issue, self.execute(state)?)));
+    fn judge(&self, state: &Arc<TestState>, is_poisoned: fn() -> bool) -> Verdict {
+        let ran = self.known_issue(state).and_then(|issue| match &self.sweep {
+            None => Ok((issue, self.execute(state)?)),
+            Some(sweep) => Ok((
+                issue,
+                self.execute_trials(sweep, state, issue, is_poisoned)?,
+            )),
+        });
         // A body that has failed has had its findings printed, and they need no list at the end.
         host_findings::take(&state.name);
         let reason = state.needs_own_process.get();
@@ -136,38 +145,83 @@ impl Test<'_> {
         Ok(None)
     }
 
-    fn execute(&self, state: &TestState) -> Result<Ending> {
-        let ended = match self.body {
-            Body::Device(body) => {
-                let gpu = Gpu::try_new()?;
-                if cfg!(feature = "cudarc-019") && gpu.is_simulator() {
-                    // The body may call cudarc before it asks for a stream, which reports any failure.
-                    let _ = host_code::serve_for_a_stream();
-                }
-                catch_unwind(AssertUnwindSafe(|| finish(body(&gpu), state)))
-            }
-            Body::Host(body) => {
-                if self.requires_gpu || self.min_sm.is_some() || state.options.sets_context_limits()
-                {
-                    Gpu::try_new()?;
-                }
-                catch_unwind(AssertUnwindSafe(|| finish(body(), state)))
-            }
+    /// The `Gpu` for the body, or for a body without one to prove that the device it needs is there.
+    fn open_device(&self, state: &TestState) -> Result<Option<Gpu>> {
+        let takes_one = matches!(self.body, Body::Device(_));
+        if !(takes_one
+            || self.requires_gpu
+            || self.min_sm.is_some()
+            || state.options.sets_context_limits())
+        {
+            return Ok(None);
+        }
+        let gpu = Gpu::try_new()?;
+        if cfg!(feature = "cudarc-019") && takes_one && gpu.is_simulator() {
+            // The body may call cudarc before it asks for a stream, which reports any failure.
+            let _ = host_code::serve_for_a_stream();
+        }
+        Ok(Some(gpu).filter(|_| takes_one))
+    }
+
+    /// Runs the body once. If that passes, it fails with any finding whose error its host code has
+    /// dropped.
+    fn run_body(&self, gpu: Option<&Gpu>, state: &TestState) -> BodyResult {
+        let result = match self.body {
+            Body::Device(body) => body(gpu.expect("the device is open")),
+            Body::Host(body) => body(),
         };
-        Ok(Ending::new(ended, &state.errors))
+        if result.code == ExitCode::SUCCESS {
+            host_findings::await_pending_work(Some(&state.name));
+            if let Some(finding) = host_findings::take(&state.name).into_iter().next() {
+                raise(finding);
+            }
+        }
+        result
+    }
+
+    fn execute(&self, state: &TestState) -> Result<Ending> {
+        let gpu = self.open_device(state)?;
+        Ok(finish(state, &|| self.run_body(gpu.as_ref(), state)))
+    }
+
+    fn execute_trials(
+        &self,
+        sweep: &Sweep,
+        state: &Arc<TestState>,
+        known_issue: Option<&str>,
+        is_poisoned: fn() -> bool,
+    ) -> Result<Ending> {
+        self.open_device(state)?;
+        let failure = sweep.run(&SweptCase {
+            state,
+            body: &|trial| {
+                let gpu = self.open_device(trial).logged().or_raise();
+                self.run_body(gpu.as_ref(), trial)
+            },
+            is_worth_shrinking: known_issue.is_none() || self.should_panic.is_some(),
+            is_poisoned,
+        })?;
+        Ok(match failure {
+            Some(failure) => Ending::reported(&failure.report, failure.cause),
+            None => finish(state, &|| BodyResult::SUCCESS),
+        })
     }
 }
 
-/// Once a body has passed, fails it with any finding whose error its host code has dropped. Then warns
-/// of each `allow` that it did not need, or panics if warnings are denied.
-fn finish(result: BodyResult, state: &TestState) -> BodyResult {
-    if result.code != ExitCode::SUCCESS {
-        return result;
-    }
-    host_findings::await_pending_work(Some(&state.name));
-    if let Some(finding) = host_findings::take(&state.name).into_iter().next() {
-        raise(finding);
-    }
+/// Runs the last of a case's work, and then looks at its `allow`s if that has passed.
+fn finish(state: &TestState, work: &dyn Fn() -> BodyResult) -> Ending {
+    let ended = catch_unwind(AssertUnwindSafe(|| {
+        let result = work();
+        if result.code == ExitCode::SUCCESS {
+            warn_of_unmatched_rules(state);
+        }
+        result
+    }));
+    Ending::new(ended, &state.errors)
+}
+
+/// Warns of each `allow` that a case did not need, or panics if warnings are denied.
+fn warn_of_unmatched_rules(state: &TestState) {
     let policy = &state.options.policy;
     for rule in policy.unmatched() {
         let text = format!(
@@ -178,5 +232,4 @@ fn finish(result: BodyResult, state: &TestState) -> BodyResult {
         }
         warn_once(format!("{:?} {rule}", state.body), &state.name, &text);
     }
-    result
 }

@@ -3,4 +3,5 @@
 pub mod harness_support;
 mod rerun;
 mod returned;
+mod sweep;
 mod verdict;

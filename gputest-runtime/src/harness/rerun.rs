@@ -6,7 +6,7 @@
 //! and one that needs a simulated stream moves to one if cudarc is bound to a GPU's driver here.
 
 use std::io::Write;
-use std::process::{Command, Output};
+use std::process::Command;
 
 use super::verdict::Verdict;
 use crate::base::env::{self, DeviceChoice};
@@ -33,7 +33,7 @@ pub(super) fn isolate(name: &str, sharing: Sharing, test: &dyn Fn() -> Verdict) 
         print!("{END}");
         return verdict;
     }
-    if env::only_test().as_deref() == Some(name) {
+    if is_alone(name) {
         return test();
     }
     let Sharing::Until(is_poisoned) = sharing else {
@@ -47,6 +47,11 @@ pub(super) fn isolate(name: &str, sharing: Sharing, test: &dyn Fn() -> Verdict) 
         .unwrap_or_else(|| rerun(name, "A device fault broke the test process", None))
 }
 
+/// Whether this process runs only this test.
+pub(super) fn is_alone(name: &str) -> bool {
+    env::only_test().as_deref() == Some(name)
+}
+
 /// The verdict of a test that needs a simulated stream, from a process in which the simulator is the
 /// only device. `None` if this is such a process already.
 pub(super) fn on_the_simulator(name: &str, reason: &str) -> Option<Verdict> {
@@ -58,7 +63,7 @@ pub(super) fn on_the_simulator(name: &str, reason: &str) -> Option<Verdict> {
 /// `reason` starts a sentence about why the test needs another process. That has this one's device
 /// unless it is given another.
 fn rerun(name: &str, reason: &str, device: Option<DeviceChoice>) -> Verdict {
-    let output = match spawn(name, device) {
+    let output = match command(name, device).and_then(|mut child| child.output()) {
         Ok(output) => output,
         Err(error) => {
             return Verdict::Fail(format!(
@@ -93,16 +98,16 @@ fn rerun(name: &str, reason: &str, device: Option<DeviceChoice>) -> Verdict {
     }
 }
 
-fn spawn(name: &str, device: Option<DeviceChoice>) -> std::io::Result<Output> {
+/// Runs one test in a process of its own.
+pub(super) fn command(name: &str, device: Option<DeviceChoice>) -> std::io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
     command
         .args(["--exact", name, "--include-ignored", "--nocapture"])
         .env(env::RERUN, name)
         .envs(device.map(|device| (gputest_device::VARIABLE, device.to_string())));
     // A random seed must not be drawn again.
-    command
-        .envs(env::settings().map(|settings| ("GPUTEST_SEED", settings.seed.to_string())))
-        .output()
+    command.envs(env::settings().map(|settings| ("GPUTEST_SEED", settings.seed.to_string())));
+    Ok(command)
 }
 
 #[cfg(test)]
@@ -157,6 +162,7 @@ mod tests {
                         requires_gpu: false,
                         max_steps: None,
                         timeout: None,
+                        sweep: None,
                         body: Body::Host(&|| { $body BodyResult::SUCCESS }),
                     };
                     test.run_unless(|| POISONED.load(SeqCst));

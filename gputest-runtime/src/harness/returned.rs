@@ -2,7 +2,9 @@
 
 use std::fmt::Debug;
 use std::ops::Deref;
-use std::process::ExitCode;
+use std::process::{ExitCode, Termination};
+
+use crate::base::quiet;
 
 /// How a test's function ended, if it did not panic.
 pub struct BodyResult {
@@ -18,6 +20,15 @@ impl BodyResult {
         code: ExitCode::SUCCESS,
         error_text: None,
     };
+
+    /// Prints a returned error as the test runner would, unless it is that of a trial.
+    pub fn of(error_text: Option<String>, returned: impl Termination) -> Self {
+        let code = match error_text {
+            Some(_) if quiet::is_on() => ExitCode::FAILURE,
+            _ => returned.report(),
+        };
+        Self { code, error_text }
+    }
 }
 
 /// A returned value, on which generated code calls `error_text`.

@@ -1,7 +1,7 @@
 //! From how a test's body ended to whether the test passes.
 
 use std::any::Any;
-use std::panic::resume_unwind;
+use std::panic::{catch_unwind, resume_unwind};
 use std::process::ExitCode;
 
 use super::returned::BodyResult;
@@ -38,6 +38,21 @@ impl Ending {
             ended: ended.map(|result| result.code),
             error,
         }
+    }
+
+    /// Panics with the report of a failure that has not been printed, and catches that.
+    pub fn reported(report: &str, error: Option<ErrorKind>) -> Self {
+        let ended = catch_unwind(|| panic!("{report}"));
+        Self { ended, error }
+    }
+
+    /// The message of the panic, if there was one.
+    pub fn message(&self) -> &str {
+        self.ended.as_ref().err().map_or("", text)
+    }
+
+    pub fn cause(&self) -> Option<ErrorKind> {
+        self.error
     }
 
     pub fn judge(self, should_panic: Option<&str>) -> Verdict {

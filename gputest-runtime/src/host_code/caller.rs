@@ -124,7 +124,9 @@ impl TestCaller {
     /// The caller that this thread is while it works for a test.
     fn working_for(&self, test: Arc<TestState>) -> Arc<Self> {
         let mut known = lock(&self.working_for);
-        known.take_if(|known| (&known.test.name, known.test.body) != (&test.name, test.body));
+        known.take_if(|known| {
+            (&known.test.identity, known.test.body) != (&test.identity, test.body)
+        });
         known
             .get_or_insert_with(|| Self::new(test, self.of_thread.clone()))
             .clone()

@@ -3,13 +3,14 @@
 mod model;
 mod options;
 mod parser;
+mod sweep;
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use syn::parse::discouraged::Speculative;
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Token, token};
 
-pub use self::model::{Args, Axis, Effect, IssueDevice, Mark, Options, TestKind};
+pub use self::model::{Args, Axis, Effect, IssueDevice, Mark, Options, Sweep, TestKind};
 pub use self::options::{LEAST_SM, number};
 use self::parser::ArgsParser;
 use super::errors::fail_with_all;
@@ -30,6 +31,7 @@ impl Args {
         let args = Self {
             parameters,
             axes: Vec::new(),
+            sweeps: Vec::new(),
             options: Options::default(),
             suite_parameter: None,
         };
@@ -37,9 +39,11 @@ impl Args {
             test_kind,
             args,
             unnamed: None,
+            selected: Vec::new(),
             answers,
         };
         (|input: ParseStream| reader.arguments(input)).parse2(tokens)?;
+        reader.check_sweeps()?;
         reader.bind(function)
     }
 }
@@ -71,18 +75,27 @@ impl ArgsParser<'_> {
         let takes_a_value = is_assigned || input.peek2(token::Paren);
         let options = options::candidates(self.test_kind == TestKind::Typed && !takes_a_value);
         let is_option = |name: &Ident| options.iter().any(|option| name == option);
-        // Where a parameter has the name of an option, brackets make the difference.
+        let is_swept = || {
+            let ahead = input.fork();
+            ahead.parse::<TokenTree>().is_ok()
+                && ahead.parse::<Token![=]>().is_ok()
+                && sweep::is_next(&ahead)
+        };
+        // Where a parameter has the name of an option, brackets or a sweep make the difference.
         let is_axis = |name: &Ident| {
             self.args.parameter(name).is_some_and(|parameter| {
                 !is_option(name)
                     || input.peek3(token::Bracket)
+                    || is_swept()
                     || self.args.parameters[parameter].is_type()
             })
         };
         match name {
             Some(name) if is_assigned && is_axis(&name) => self.axis(input),
             Some(name) if is_option(&name) => self.option(input),
-            Some(_) if is_assigned && input.peek3(token::Bracket) => self.axis(input),
+            Some(_) if is_assigned && (input.peek3(token::Bracket) || is_swept()) => {
+                self.axis(input)
+            }
             Some(name) if takes_a_value || options::resembles_one(&name, &options) => {
                 Err(options::unknown(&name))
             }
@@ -95,12 +108,15 @@ impl ArgsParser<'_> {
         let span = input.span();
         let (names, parameters) = self.names(input)?;
         for (index, (name, parameter)) in names.iter().zip(&parameters).enumerate() {
-            if self.args.place(*parameter).is_some() || parameters[..index].contains(parameter) {
+            if self.args.is_filled(*parameter) || parameters[..index].contains(parameter) {
                 return Err(Error::new(
                     name.span(),
                     format!("`{name}` already has an axis: merge the two lists"),
                 ));
             }
+        }
+        if sweep::is_next(input) {
+            return self.sweep(&names, &parameters, input);
         }
         let rows = Rows {
             columns: &self.columns(&parameters),
@@ -113,6 +129,46 @@ impl ArgsParser<'_> {
             span,
         });
         Ok(())
+    }
+
+    fn sweep(
+        &mut self,
+        names: &[Ident],
+        parameters: &[usize],
+        input: ParseStream,
+    ) -> syn::Result<()> {
+        let ([name], &[parameter]) = (names, parameters) else {
+            return Err(input.error(
+                "a sweep fills one parameter: give each its own, or sweep one that is a tuple",
+            ));
+        };
+        if self.args.parameters[parameter].is_generic() {
+            return Err(input.error(format!(
+                "`{name}` is fixed when the test is compiled, so it cannot be swept: write `{name} = [..]`"
+            )));
+        }
+        self.args.sweeps.push(sweep::parse(parameter, input)?);
+        Ok(())
+    }
+
+    /// Refuses the options that need a sweep and have none, and those that cannot meet one.
+    fn check_sweeps(&self) -> syn::Result<()> {
+        if let Some((word, _)) = &self.args.options.trials
+            && self.args.sweeps.is_empty()
+        {
+            let message = "`trials` counts the runs of a sweep, and this test has none: add one, as in `n = sweep(1..=4096)`";
+            return Err(Error::new(word.span(), message));
+        }
+        let mut selected = self.selected.iter();
+        match selected.find(|(_, parameter)| self.args.sweep_of(*parameter).is_some()) {
+            Some((name, _)) => Err(Error::new(
+                name.span(),
+                format!(
+                    "`{name}` is swept, and this selects cases, not trials: remove it here, or narrow the sweep"
+                ),
+            )),
+            None => Ok(()),
+        }
     }
 
     fn unnamed_types(&mut self, input: ParseStream) -> syn::Result<()> {

@@ -1,7 +1,7 @@
 //! A test's arguments, once they have been parsed.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use syn::LitStr;
+use syn::{Expr, LitStr};
 
 use crate::declare::function::{Parameter, ParameterKind};
 use crate::declare::value::AxisRow;
@@ -24,9 +24,19 @@ pub struct Axis {
     pub span: Span,
 }
 
+/// A parameter that takes many values within each case.
+pub struct Sweep {
+    /// An index into [`Args::parameters`].
+    pub parameter: usize,
+    pub values: Expr,
+    pub step: Option<Expr>,
+    pub always: Option<Expr>,
+}
+
 pub struct Args {
     pub parameters: Vec<Parameter>,
     pub axes: Vec<Axis>,
+    pub sweeps: Vec<Sweep>,
     pub options: Options,
     /// In a suite, the type parameter that an instantiation fills. Its axis is the first.
     pub suite_parameter: Option<usize>,
@@ -45,6 +55,17 @@ impl Args {
         })
     }
 
+    /// The place among the sweeps of the one that fills `parameter`.
+    pub fn sweep_of(&self, parameter: usize) -> Option<usize> {
+        self.sweeps
+            .iter()
+            .position(|sweep| sweep.parameter == parameter)
+    }
+
+    pub(super) fn is_filled(&self, parameter: usize) -> bool {
+        self.place(parameter).is_some() || self.sweep_of(parameter).is_some()
+    }
+
     pub(super) fn parameter(&self, name: &Ident) -> Option<usize> {
         let exact = self
             .parameters
@@ -60,7 +81,7 @@ impl Args {
     pub(super) fn unfilled(&self) -> impl Iterator<Item = (usize, &Parameter)> {
         let parameters = self.parameters.iter().enumerate();
         parameters.filter(|(index, parameter)| {
-            !matches!(parameter.kind, ParameterKind::Gpu) && self.place(*index).is_none()
+            !matches!(parameter.kind, ParameterKind::Gpu) && !self.is_filled(*index)
         })
     }
 }
@@ -76,6 +97,8 @@ pub struct Options {
     pub timeout: Option<TokenStream>,
     pub min_sm: Option<TokenStream>,
     pub requires_gpu: bool,
+    /// The word `trials`, and its value.
+    pub trials: Option<(Ident, TokenStream)>,
 }
 
 /// An `ignore(..)` or a `known_issue(..)`.

@@ -11,7 +11,7 @@ use super::parser::ArgsParser;
 use crate::declare::rows::Rows;
 use crate::declare::value::{self, KeepPrecedence};
 
-const NAMES: [&str; 10] = [
+const NAMES: [&str; 11] = [
     "ignore",
     "known_issue",
     "allow",
@@ -22,9 +22,10 @@ const NAMES: [&str; 10] = [
     "stack_bytes",
     "min_sm",
     "requires_gpu",
+    "trials",
 ];
 /// Options that leave their names to types too. One of these is an option only before `=` or `(`.
-const SHARED_WITH_TYPES: [&str; 3] = ["deny", "heap_bytes", "stack_bytes"];
+const SHARED_WITH_TYPES: [&str; 4] = ["deny", "heap_bytes", "stack_bytes", "trials"];
 
 /// A word whose Jaro-Winkler similarity to an option is above this is taken for a misspelling of
 /// it.
@@ -88,6 +89,10 @@ impl ArgsParser<'_> {
                 &mut options.min_sm,
                 number(&name, input, LEAST_SM, "90")?.into_token_stream(),
             ),
+            "trials" => {
+                let count = number(&name, input, 1, "200")?.into_token_stream();
+                set(&name, &mut options.trials, (name.clone(), count))
+            }
             "timeout_secs" => set(&name, &mut options.timeout, timeout(&name, input)?),
             _ if input.is_empty() || input.peek(Token![,]) => {
                 options.requires_gpu = true;
@@ -143,7 +148,9 @@ impl ArgsParser<'_> {
                 input.error("name the parameter, as in `T = i64`, and give the reason in quotes")
             );
         }
-        let (_, parameters) = self.names(input)?;
+        let (names, parameters) = self.names(input)?;
+        self.selected
+            .extend(names.into_iter().zip(parameters.clone()));
         let mut reader = Rows {
             columns: &self.columns(&parameters),
             answers: self.answers,
@@ -231,7 +238,7 @@ fn timeout(name: &Ident, input: ParseStream) -> syn::Result<TokenStream> {
     Ok(quote!(::core::time::Duration::from_secs(#seconds)))
 }
 
-fn set(name: &Ident, option: &mut Option<TokenStream>, value: TokenStream) -> syn::Result<()> {
+pub(super) fn set<T>(name: &Ident, option: &mut Option<T>, value: T) -> syn::Result<()> {
     match option.replace(value) {
         Some(_) => Err(Error::new(
             name.span(),

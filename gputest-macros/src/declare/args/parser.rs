@@ -15,6 +15,8 @@ pub struct ArgsParser<'a> {
     /// The types that were given without a parameter's name, and where their axis stands among the
     /// others.
     pub unnamed: Option<(usize, Axis)>,
+    /// The parameters that selectors name.
+    pub selected: Vec<(Ident, usize)>,
     pub answers: &'a mut Answers,
 }
 

@@ -159,7 +159,11 @@ fn assert_plain(comparison: &Comparison, case: &EdgeCase, actual: &[u8], expecte
 fn the_host_gives_the_plain_verdict() {
     run(3000, case(), |case| {
         let (actual, expected) = case.sides();
-        let comparison = comparison(&case, Piece::Host(&actual), Piece::Host(&expected));
+        let comparison = comparison(
+            &case,
+            Piece::Host(actual[..].into()),
+            Piece::Host(expected[..].into()),
+        );
         assert_plain(&comparison, &case, &actual, &expected);
     });
 }
@@ -239,7 +243,7 @@ fn the_device_sees_the_poison_that_the_host_does() {
         } else {
             case.rule
         };
-        let want = comparison(&case, on(&span), Piece::Host(&expected))
+        let want = comparison(&case, on(&span), Piece::Host(expected[..].into()))
             .tally(rule)
             .unwrap();
         let reference = upload(&gpu, case.reference, case.skipped[1], &expected);
@@ -274,7 +278,7 @@ fn one_pass_settles_a_derived_tolerance_as_two_do() {
                 .run(&tolerance)
                 .unwrap();
             // With a side on the host, the host compares.
-            let want = comparison(&case, on(&spans[0]), Piece::Host(&expected))
+            let want = comparison(&case, on(&spans[0]), Piece::Host(expected[..].into()))
                 .run(&tolerance)
                 .unwrap();
             assert_eq!(got.0, want.0);
@@ -302,8 +306,12 @@ fn the_device_finds_each_write_to_padding() {
             span.backend()
                 .write(span.address() + (target * size) as u64, &flipped)
                 .unwrap();
-            let spill =
-                padding::find_spill(&comparison(&case, on(&span), Piece::Host(&expected))).unwrap();
+            let spill = padding::find_spill(&comparison(
+                &case,
+                on(&span),
+                Piece::Host(expected[..].into()),
+            ))
+            .unwrap();
             let is_padding = !(0..case.extents.len()).any(|index| case.offset(index) == target);
             assert_eq!(
                 spill.map(|spill| (spill.count, spill.offset)),

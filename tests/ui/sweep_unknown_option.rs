@@ -1,0 +1,6 @@
+use gputest::prelude::*;
+
+#[gpu_test(n = sweep(0..9, trials = 4))]
+fn test(_n: usize) {}
+
+fn main() {}
