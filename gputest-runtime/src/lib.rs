@@ -14,6 +14,7 @@
 //! | `interop` | buffers and checks for host code that is written against cudarc |
 //! | `arrays` | ndarray's arrays as data and as sides of a check, and the references on them |
 //! | `harness` | what a generated test calls |
+//! | `tool_support` | what `cargo-gputest` calls |
 
 #[cfg(feature = "ndarray-017")]
 mod arrays;
@@ -27,6 +28,7 @@ mod harness;
 mod host_code;
 #[cfg(feature = "cudarc-019")]
 mod interop;
+pub mod tool_support;
 
 #[cfg(feature = "cudarc-019")]
 pub use cudarc;

@@ -20,6 +20,7 @@ mod isa;
 mod lanes;
 mod launch;
 pub mod limits;
+mod listing;
 mod mask;
 mod memory;
 mod memory_model;
@@ -27,6 +28,7 @@ mod mode;
 mod observe;
 mod operation;
 mod placement;
+mod probe;
 mod program;
 mod report;
 mod simd;
@@ -40,9 +42,11 @@ pub use device::Device;
 pub use error::{Error, ErrorKind};
 pub use finding::{Finding, FindingKind};
 pub use launch::{Launch, LaunchLimits, ModuleId, Outcome, Reach, Region};
+pub use listing::Listed;
 pub use memory::{Contents, MAPPED_PADDING};
 pub use memory_model::{Direction, Scope, Strength};
 pub use mode::Mode;
+pub use probe::{Count, Probe, set_probe};
 pub use program::{Kernel, Param, Program, Variable};
 
 /// Whether this crate was compiled with optimisation, without which a launch is many times slower.

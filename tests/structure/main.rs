@@ -40,6 +40,7 @@ no_cycle! {
     the_macros_have_no_cycle: "gputest-macros",
     the_probe_has_no_cycle: "gputest-probe",
     the_runtime_has_no_cycle: "gputest-runtime",
+    the_tool_has_no_cycle: "cargo-gputest",
     the_simulator_has_no_cycle: "gputest-sim",
 }
 
@@ -48,7 +49,7 @@ fn every_crate_is_checked() {
     for entry in std::fs::read_dir(".").unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
         assert!(
-            !name.starts_with("gputest-") || PACKAGES.contains(&&*name),
+            !name.contains("gputest") || PACKAGES.contains(&&*name),
             "{name}"
         );
     }
@@ -67,6 +68,7 @@ fn a_layer_of_the_runtime_imports_only_those_below_it() {
         "interop",
         "arrays",
         "harness",
+        "tool_support",
     ];
     let height = |name: &String| layers.iter().position(|layer| layer == name).expect(name);
     for (from, imported) in graph_of("gputest-runtime") {

@@ -32,13 +32,14 @@ pub struct Import {
 
 pub type Modules = BTreeMap<Segments, ModuleSource>;
 
-/// Reads `lib.rs` in `folder`, and every module below it. Code under `#[cfg(test)]` is left out.
+/// Reads `lib.rs` or `main.rs` in `folder`, and every module below it. Code under `#[cfg(test)]` is left out.
 pub fn read(folder: &Path) -> Modules {
     let mut modules = Modules::new();
+    let is_a_program = folder.join("main.rs").is_file();
     add(
         &mut modules,
         Vec::new(),
-        &parse(&folder.join("lib.rs")),
+        &parse(&folder.join(if is_a_program { "main.rs" } else { "lib.rs" })),
         folder,
     );
     modules

@@ -1,5 +1,7 @@
 //! When a sweep fails, and what it then says.
 
+use std::hint::black_box;
+
 use gputest::prelude::*;
 
 use crate::child::{assert_prints, own_tests};
@@ -48,7 +50,7 @@ mod failing {
 
     const LAST: usize = 0;
 
-    #[gpu_test(n = sweep(1..LAST))]
+    #[gpu_test(n = sweep(1..black_box(LAST)))]
     #[ignore]
     fn has_no_values(n: usize) {
         unreachable!("{n}");

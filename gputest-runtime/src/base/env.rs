@@ -29,6 +29,10 @@ pub(crate) const SIMULATED_ARCHS: [Arch; 5] = [
 pub(crate) const RERUN: &str = "GPUTEST_INTERNAL_RERUN";
 /// Set for a child process that runs one trial of a sweep. It holds a number for each swept axis.
 pub(crate) const TRIAL: &str = "GPUTEST_INTERNAL_TRIAL";
+/// Names the folder in which `cargo gputest` wants launches recorded.
+pub const RECORDING: &str = "GPUTEST_INTERNAL_RECORDING";
+/// Names the folder of the mutant that `cargo gputest` wants run.
+pub const MUTANT: &str = "GPUTEST_INTERNAL_MUTANT";
 
 /// The variable that lists the folders in which a program looks for dynamic libraries.
 const LIBRARY_PATH: &str = if cfg!(windows) {
@@ -261,6 +265,14 @@ fn workspace_of(package: PathBuf) -> PathBuf {
 /// Where gputest keeps compiled kernels and the files of failed checks.
 pub(crate) fn output_dir() -> PathBuf {
     target_dir().join("gputest")
+}
+
+pub(crate) fn recording_folder() -> Option<PathBuf> {
+    path(RECORDING)
+}
+
+pub(crate) fn mutant_folder() -> Option<PathBuf> {
+    path(MUTANT)
 }
 
 /// Under nextest, a number that no other test running at this moment has.

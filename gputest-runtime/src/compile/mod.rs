@@ -21,5 +21,5 @@ mod toolkit;
 pub(crate) use self::job::{Probe, TYPE_PROBE};
 pub(crate) use self::plan::{CompileInput, CompilePlan};
 pub use self::source::Source;
-pub(crate) use self::source_file::source_text;
-pub(crate) use self::toolkit::{is_toolkit_header, toolkit_home};
+pub(crate) use self::source_file::{source_text, users_source_text};
+pub(crate) use self::toolkit::{nvcc as nvcc_path, nvrtc_path, toolkit_home};

@@ -9,6 +9,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use gputest_loops::bytes::hash_64;
 use gputest_loops::source_text::mend_line_ends;
 
+use super::toolkit::is_toolkit_header;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::lock;
 use crate::data::files::LFS_POINTER;
@@ -42,6 +43,12 @@ pub(super) fn remember(path: PathBuf, text: &[u8]) {
 pub(crate) fn source_text(path: &Path) -> Option<Arc<[u8]>> {
     let inline = lock(&INLINE).get(path).cloned();
     inline.or_else(|| read(path).ok().map(Arc::from))
+}
+
+/// The same, unless it is a header of NVIDIA's. NVRTC's built-in headers and gputest's shims have bare
+/// names that are no files, and so no text.
+pub(crate) fn users_source_text(path: &Path) -> Option<Arc<[u8]>> {
+    (!is_toolkit_header(path)).then(|| source_text(path))?
 }
 
 /// A source file's bytes, as [`clean`] leaves them.

@@ -62,6 +62,10 @@ pub(crate) fn nvrtc() -> Result<&'static Toolkit> {
     TOOLKIT.as_ref().map_err(Error::clone)
 }
 
+pub(crate) fn nvrtc_path() -> Result<&'static Path> {
+    Ok(&nvrtc()?.nvrtc)
+}
+
 /// The folder that holds NVRTC's `include`, if there is one.
 pub(crate) fn toolkit_home() -> Option<PathBuf> {
     let mut folders = nvrtc().ok()?.include_dirs.iter();
@@ -106,7 +110,7 @@ fn is_complete(include_dirs: &[PathBuf]) -> bool {
 }
 
 /// Whether `path` is one of NVIDIA's headers, and so not where the user should look.
-pub(crate) fn is_toolkit_header(path: &Path) -> bool {
+pub(super) fn is_toolkit_header(path: &Path) -> bool {
     let holds = |folder: &Path, file| folder.join(file).is_file();
     path.ancestors()
         .any(|folder| holds(folder, "cuda_runtime_api.h") || holds(folder, "cub/version.cuh"))

@@ -108,8 +108,7 @@ fn write_line(text: &mut String, place: &str, source: &str, line: u32) {
     }
 }
 
-/// NVRTC's built-in headers and gputest's shims have bare names that are no files.
 fn is_the_users(frame: &Location) -> bool {
     let path = env::package_root().join(&*frame.file);
-    frame.line > 0 && !compile::is_toolkit_header(&path) && compile::source_text(&path).is_some()
+    frame.line > 0 && compile::users_source_text(&path).is_some()
 }

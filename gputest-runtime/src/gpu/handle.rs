@@ -16,8 +16,8 @@ use crate::base::test_state::{HandOver, TestState};
 use crate::data::element::{DeviceValue, Numeric, try_bytes_of};
 use crate::data::{Bounds, Rng};
 use crate::gpu::module::Module;
-use crate::gpu::selection;
 use crate::gpu::state::{GpuState, Schedules};
+use crate::gpu::{probe, selection};
 
 /// A GPU, or the simulator in its place, with a stream of work and a stream of random numbers of
 /// its own.
@@ -70,6 +70,7 @@ impl Gpu {
         let test = TestState::at(Location::caller());
         // The data follow the thread's name, which does not depend on what other tests are running.
         let rng = Rng::new(env::settings()?.seed, TestState::current());
+        probe::install();
         let backend = open(&test)?;
         backend.set_limits(&test.options)?;
         let state = GpuState {

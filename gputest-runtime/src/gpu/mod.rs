@@ -7,6 +7,7 @@ pub(crate) mod finding_text;
 mod handle;
 mod launch;
 pub(crate) mod module;
+pub(crate) mod probe;
 pub(crate) mod repeat;
 pub(crate) mod selection;
 pub(crate) mod state;

@@ -20,9 +20,14 @@ pub(crate) enum Placement {
 
 /// A back end for the running test, as `GPUTEST_DEVICE` and the test's options choose.
 pub(crate) fn open(test: &TestState) -> Result<Arc<dyn Backend>> {
+    let backend = open_unannounced(test)?;
+    announce_once(&usual_placement()?);
+    Ok(backend)
+}
+
+pub(crate) fn open_unannounced(test: &TestState) -> Result<Arc<dyn Backend>> {
     let usual = usual_placement()?;
     let placement = placement_for(&test.options, &usual)?;
-    announce_once(&usual);
     Ok(match placement {
         Placement::Gpu(gpu) => Arc::new(Cuda::new(gpu)?),
         Placement::Simulator(arch) => {

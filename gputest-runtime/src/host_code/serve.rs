@@ -15,7 +15,7 @@ use crate::base::host_findings::{self, FAILURE};
 use crate::base::progress::announce;
 use crate::base::test_state::TestOptions;
 use crate::compile::{self, nvrtc_for_host_code};
-use crate::gpu::selection;
+use crate::gpu::{probe, selection};
 
 /// Starts a sentence, as the errors of [`serve`] all do.
 const HAS_A_REAL_DRIVER: &str = "NVIDIA's own CUDA driver is already loaded in this process";
@@ -105,6 +105,7 @@ fn serve(role: StandIn) -> Result<()> {
             Error::new(ErrorKind::Device, message)
         };
         gputest_driver::set_caller(caller::of_thread);
+        probe::install();
         gputest_driver::at_exit(host_findings::fail_if_any_is_left);
         libraries::serve_driver().map_err(failed)?;
         if !is_the_driver() {

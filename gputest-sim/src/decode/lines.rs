@@ -9,7 +9,7 @@ use crate::syntax::{PtxModule, SourcePosition};
 /// The line number of code that belongs to no one line.
 const NO_LINE: u32 = 0;
 
-pub(super) struct LineTracker<'s> {
+pub(crate) struct LineTracker<'s> {
     module: &'s PtxModule,
     /// The latest line at each position, which a later `inlined_at` refers to.
     latest: HashMap<SourcePosition, usize>,

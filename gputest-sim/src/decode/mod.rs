@@ -32,5 +32,6 @@ mod rows;
 mod special;
 mod static_shared;
 
+pub(crate) use lines::LineTracker;
 pub(crate) use link::link;
 pub(crate) use static_shared::static_shared_bytes;

@@ -14,7 +14,8 @@ use crate::finding::{Finding, Object};
 use crate::launch::{Launch, ModuleId, Outcome, Reach};
 use crate::memory::{Grant, Heap};
 use crate::mode::Mode;
-use crate::observe::Detectors;
+use crate::observe::{Detectors, OperationCounts};
+use crate::probe::{self, Probe};
 use crate::program::Program;
 use crate::report::Origins;
 use crate::syntax::{PtxModule, Symbol};
@@ -128,6 +129,10 @@ impl Device {
 
     /// Allocates and initialises a program's variables.
     pub fn load(&mut self, program: Arc<Program>) -> Result<ModuleId> {
+        let program = match probe::get() {
+            Some(probe) => probe.load(program)?,
+            None => program,
+        };
         let module = &program.module;
         let first_slot = self.heap.reserve(module.globals.len())?;
         for (index, variable) in module.globals.iter().enumerate() {
@@ -222,9 +227,28 @@ impl Device {
                 "its module has been unloaded",
             ));
         };
-        let mut plan = Plan::new(program, *first_slot, launch, self.mode)?;
+        let probe = probe::get();
+        let mut launch = *launch;
+        launch.limits.max_steps = launch
+            .limits
+            .max_steps
+            .min(probe.map_or(u64::MAX, Probe::max_steps));
+        let mut plan = Plan::new(program, *first_slot, &launch, self.mode)?;
         plan.reach = reach;
-        let detectors = Detectors::new(plan.executable, plan.geometry, self.mode, touched);
-        exec::run(&plan, &mut self.heap, &mut self.origins, detectors)
+        let counter = probe.filter(|probe| probe.is_counting());
+        let mut counts = counter.map(|_| OperationCounts::new(plan.executable));
+        let detectors = Detectors::new(
+            plan.executable,
+            plan.geometry,
+            self.mode,
+            touched,
+            counts.as_mut(),
+        );
+        let outcome = exec::run(&plan, &mut self.heap, &mut self.origins, detectors);
+        if let Some((counter, counts)) = counter.zip(counts) {
+            let steps = outcome.as_ref().map_or(0, |outcome| outcome.steps);
+            counter.count(program, &counts.by_line(plan.executable), steps);
+        }
+        outcome
     }
 }

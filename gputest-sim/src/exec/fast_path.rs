@@ -88,10 +88,6 @@ pub(super) fn run<O: Observer>(step: &mut Step<O>, results: &mut ResultRows) {
         if done.is_none() {
             break;
         }
-        if let OpKind::Branch(_) = op.kind {
-            memory.grid.observer.branch(at, lanes, !lanes);
-        }
-        memory.grid.observer.retire(at, lanes);
         pc = next;
         steps = steps.wrapping_add(1);
     }

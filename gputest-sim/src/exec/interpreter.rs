@@ -12,6 +12,7 @@ use crate::finding::{Fault, Role};
 use crate::guard::guard;
 use crate::ir::OpKind;
 use crate::lanes::LANES;
+use crate::mask::LaneMask;
 use crate::observe::Observer;
 
 /// Runs the step's lanes until they reach the program counter `rejoin`, split, wait or exit. It
@@ -20,19 +21,20 @@ use crate::observe::Observer;
 pub(super) fn run_group<O: Observer>(step: &mut Step<O>, rejoin: usize) -> OrHalt {
     let ops = &step.plan.executable.ops[..];
     let group = step.lanes;
-    let may_take_fast_path = step
-        .plan
-        .mode
-        .allow_fast_path()
-        .and(guard(group.is_full()))
-        .is_some();
+    let is_counting = step.grid.observer.is_counting();
+    let may_take_fast_path = !is_counting
+        && step
+            .plan
+            .mode
+            .allow_fast_path()
+            .and(guard(group.is_full()))
+            .is_some();
     let mut results = [[0; LANES]; MAX_RESULTS];
     loop {
         if may_take_fast_path {
             fast_path::run(step, &mut results);
         }
         let op = &ops[step.pc];
-        let at = step.code_point();
         step.worker.steps += 1;
         step.lanes = group;
         if let Some(guard) = op.guard {
@@ -43,8 +45,8 @@ pub(super) fn run_group<O: Observer>(step: &mut Step<O>, rejoin: usize) -> OrHal
             step.lanes &= if guard.negated { !holds } else { holds };
         }
         let lanes = step.lanes;
-        if let OpKind::Branch(_) = op.kind {
-            step.grid.observer.branch(at, lanes, group - lanes);
+        if is_counting {
+            count(step, &op.kind, group);
         }
         let mut next_pc = step.pc + 1;
         let mut next = Next::Continue;
@@ -80,7 +82,6 @@ pub(super) fn run_group<O: Observer>(step: &mut Step<O>, rejoin: usize) -> OrHal
                 if lanes == group && state == GroupState::Ready {
                     next_pc = target;
                 } else {
-                    step.grid.observer.retire(at, lanes);
                     step.fall_through(group - lanes);
                     step.jump(lanes, target, state);
                     return Ok(());
@@ -88,8 +89,8 @@ pub(super) fn run_group<O: Observer>(step: &mut Step<O>, rejoin: usize) -> OrHal
             }
             rarer => next = run_rarer(step, rarer)?,
         }
-        if next != Next::Retry {
-            step.grid.observer.retire(at, lanes);
+        if is_counting && next == Next::Retry {
+            step.grid.observer.take_back(step.pc, lanes);
         }
         if next != Next::Continue {
             step.fall_through(group - lanes);
@@ -101,6 +102,18 @@ pub(super) fn run_group<O: Observer>(step: &mut Step<O>, rejoin: usize) -> OrHal
             return Ok(());
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn count(step: &mut Step<impl Observer>, kind: &OpKind, group: LaneMask) {
+    let held = match *kind {
+        OpKind::Select { predicate, .. } => {
+            step.lanes & step.warp.registers.holds(step.row(predicate))
+        }
+        _ => step.lanes,
+    };
+    step.grid.observer.count(step.pc, group, held);
 }
 
 /// The operations that are kept out of the interpreter's loop, so that it stays small.

@@ -11,7 +11,7 @@ use crate::memory_model::Semantics;
 use crate::mode::Mode;
 use crate::observe::event::{Access, Context, EarlyRead, MemoryOp, Observer, SyncEvent, WarpLanes};
 use crate::program::Program;
-use crate::report::{CodePoint, Origins, Reporter};
+use crate::report::{Origins, Reporter};
 
 /// A whole warp goes twice round a loop. Then half of it skips a store, and all meet at a barrier.
 const PTX: &str = ".version 8.0\n.target sm_80\n.address_size 64
@@ -32,20 +32,14 @@ enum Event {
         offsets: Vec<usize>,
     },
     Sync(SyncEvent),
-    Branch {
-        taken: LaneMask,
-        not_taken: LaneMask,
-    },
-    Retire {
-        pc: usize,
-        lanes: LaneMask,
-    },
 }
 
 #[derive(Default)]
 struct Recorder {
     events: Vec<Event>,
     fast_accesses: usize,
+    /// The lanes that reached each step, and those for which its guard held.
+    counts: Option<Vec<[usize; 2]>>,
 }
 
 impl Observer for &mut Recorder {
@@ -84,12 +78,19 @@ impl Observer for &mut Recorder {
 
     fn await_copies(&mut self, (): &mut (), _: WarpLanes, _: GroupWait, _: Context) {}
 
-    fn branch(&mut self, _: CodePoint, taken: LaneMask, not_taken: LaneMask) {
-        self.events.push(Event::Branch { taken, not_taken });
+    fn is_counting(&self) -> bool {
+        self.counts.is_some()
     }
 
-    fn retire(&mut self, CodePoint { pc, .. }: CodePoint, lanes: LaneMask) {
-        self.events.push(Event::Retire { pc, lanes });
+    fn count(&mut self, _: usize, reached: LaneMask, held: LaneMask) {
+        self.counts
+            .as_mut()
+            .unwrap()
+            .push([reached.len(), held.len()]);
+    }
+
+    fn take_back(&mut self, _: usize, _: LaneMask) {
+        unreachable!("nothing in the kernel tries again");
     }
 
     fn free(&mut self, _: AllocationId) {}
@@ -102,7 +103,7 @@ impl Observer for &mut Recorder {
 }
 
 /// Gives the events, and the count of steps.
-fn record(mode: Mode) -> (Recorder, u64) {
+fn record(mode: Mode, counts: Option<Vec<[usize; 2]>>) -> (Recorder, u64) {
     let program = Program::parse(PTX).unwrap();
     let launch = Launch {
         module: ModuleId(0),
@@ -118,7 +119,10 @@ fn record(mode: Mode) -> (Recorder, u64) {
         is_allowed: &|_| false,
     };
     let plan = Plan::new(&program, Slot::of_allocation(0), &launch, mode).unwrap();
-    let mut recorder = Recorder::default();
+    let mut recorder = Recorder {
+        counts,
+        ..Recorder::default()
+    };
     let outcome = run(
         &plan,
         &mut Heap::default(),
@@ -130,23 +134,20 @@ fn record(mode: Mode) -> (Recorder, u64) {
 
 #[test]
 fn both_paths_report_the_same_events() {
-    let (fast, _) = record(Mode::Fast);
-    let (reference, _) = record(Mode::Reference);
+    let (fast, _) = record(Mode::Fast, None);
+    let (reference, _) = record(Mode::Reference, None);
     assert_eq!([fast.fast_accesses, reference.fast_accesses], [4, 0]);
     assert_eq!(fast.events, reference.events);
 }
 
 #[test]
 fn every_step_branch_access_and_barrier_is_reported() {
-    let (recorder, steps) = record(Mode::Fast);
-    let mut retired = 0;
-    let mut branches = Vec::new();
+    let (recorder, steps) = record(Mode::Fast, Some(Vec::new()));
+    let mut counts = recorder.counts.unwrap();
     let mut stored_lanes = Vec::new();
     let mut syncs = Vec::new();
     for event in recorder.events {
         match event {
-            Event::Retire { .. } => retired += 1,
-            Event::Branch { taken, not_taken } => branches.push([taken.len(), not_taken.len()]),
             Event::Access {
                 op: MemoryOp::Store(Semantics::WEAK),
                 offsets,
@@ -156,8 +157,9 @@ fn every_step_branch_access_and_barrier_is_reported() {
             Event::Sync(event) => syncs.push(event),
         }
     }
-    assert_eq!(retired, steps);
-    assert_eq!(branches, [[32, 0], [0, 32], [16, 16]]);
+    assert_eq!(counts.len() as u64, steps);
+    counts.retain(|[reached, held]| held < reached);
+    assert_eq!(counts, [[32, 0], [32, 16]]);
     assert_eq!(stored_lanes, [32, 32, 16]);
     assert!(matches!(
         syncs[..],

@@ -1,5 +1,6 @@
 //! The observer that every launch has. It hands each event to the detectors that need it.
 
+use super::counts::OperationCounts;
 use super::event::{Access, Context, EarlyRead, Observer, SyncEvent, WarpLanes};
 use super::footprint::TouchedPages;
 use super::race::{BlockHistory, RaceDetector};
@@ -7,6 +8,7 @@ use crate::byte_set::Touched;
 use crate::error::Result;
 use crate::ir::{Executable, GroupWait};
 use crate::launch::Geometry;
+use crate::mask::LaneMask;
 use crate::memory::{AllocationId, Area};
 use crate::mode::Mode;
 use crate::report::Reporter;
@@ -15,6 +17,7 @@ pub(crate) struct Detectors<'a> {
     races: RaceDetector,
     /// What the launch has touched so far and where that goes at its end, if the caller asks.
     trace: Option<(TouchedPages, &'a mut Vec<Touched>)>,
+    counts: Option<&'a mut OperationCounts>,
 }
 
 impl<'a> Detectors<'a> {
@@ -23,10 +26,12 @@ impl<'a> Detectors<'a> {
         geometry: Geometry,
         mode: Mode,
         touched: Option<&'a mut Vec<Touched>>,
+        counts: Option<&'a mut OperationCounts>,
     ) -> Self {
         Self {
             races: RaceDetector::new(executable, geometry, mode),
             trace: touched.map(|touched| (TouchedPages::default(), touched)),
+            counts,
         }
     }
 
@@ -85,6 +90,22 @@ impl Observer for Detectors<'_> {
         context: Context,
     ) {
         self.races.await_copies(block, threads, wait, context);
+    }
+
+    fn is_counting(&self) -> bool {
+        self.counts.is_some()
+    }
+
+    fn count(&mut self, pc: usize, reached: LaneMask, held: LaneMask) {
+        if let Some(counts) = &mut self.counts {
+            counts.add(pc, reached, held);
+        }
+    }
+
+    fn take_back(&mut self, pc: usize, lanes: LaneMask) {
+        if let Some(counts) = &mut self.counts {
+            counts.take_back(pc, lanes);
+        }
     }
 
     fn free(&mut self, allocation: AllocationId) {

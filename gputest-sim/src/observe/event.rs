@@ -57,13 +57,14 @@ pub(crate) trait Observer {
         context: Context,
     );
 
-    /// A `bra` has been decided. Either set of lanes may be empty.
-    #[inline(always)]
-    fn branch(&mut self, _at: CodePoint, _taken: LaneMask, _not_taken: LaneMask) {}
+    /// Whether it wants [`Self::count`]. Only the general path calls that, so it is then the only one.
+    fn is_counting(&self) -> bool;
 
-    /// An operation is done with. `lanes` are those whose guard predicate held, and may be none.
-    #[inline(always)]
-    fn retire(&mut self, _at: CodePoint, _lanes: LaneMask) {}
+    /// Lanes have come to an operation. Its guard holds, or it chooses its first value, in some of them.
+    fn count(&mut self, pc: usize, reached: LaneMask, held: LaneMask);
+
+    /// Lanes that were counted must wait, and will come to the operation again.
+    fn take_back(&mut self, pc: usize, lanes: LaneMask);
 
     /// The kernel has freed a block from `malloc`.
     fn free(&mut self, allocation: AllocationId);

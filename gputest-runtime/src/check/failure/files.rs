@@ -31,6 +31,10 @@ pub(super) fn write(
     comparison: &Comparison,
     census: Option<&Census>,
 ) {
+    // A mutant is meant to fail, and nobody will read why.
+    if env::mutant_folder().is_some() {
+        return;
+    }
     let folder = env::output_dir().join("failures");
     let stem = stem(heading);
     let mut save =
