@@ -2,7 +2,7 @@ CARGO ?= cargo
 PYTHON ?= python3
 ALL = --workspace --all-features
 
-.PHONY: demo test cuda test-debug test-third-party test-downstream test-cuda-back-end test-released test-guards test-adoption test-projects lint bench gpu-bundle ptx conformance-record
+.PHONY: demo test cuda test-debug test-third-party test-downstream test-cuda-back-end test-released test-guards test-adoption test-projects test-quality lint bench gpu-bundle ptx conformance-record
 
 demo: cuda
 	$(CARGO) run --example demo
@@ -47,7 +47,21 @@ test-adoption:
 test-projects: cuda
 	CARGO="$(CARGO)" tools/projects.sh
 
-lint:
+# Coverage and mutants, of the five suites and of the downstream example.
+QUALITY = $(CARGO) run --quiet --all-features --bin cargo-gputest --
+test-quality: cuda
+	$(QUALITY) coverage --fail-under 100 $(ALL) --test suites
+	$(QUALITY) mutants --fail-under 95 $(ALL) --test suites
+	$(QUALITY) coverage --fail-under 100 --manifest-path examples/downstream/Cargo.toml -- scale
+	$(QUALITY) mutants --manifest-path examples/downstream/Cargo.toml -- scale
+
+target/lint/installed: lint-requirements.txt
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --upgrade --target target/lint --requirement $<
+	touch $@
+
+lint: target/lint/installed
+	target/lint/bin/ruff check --no-cache .
+	PYTHONPATH=target/lint $(PYTHON) -m mypy --strict --cache-dir target/lint/cache tools
 	$(CARGO) fmt --all --check
 	$(CARGO) fmt --manifest-path examples/downstream/Cargo.toml --check
 	$(CARGO) clippy $(ALL) --all-targets -- -D warnings

@@ -29,6 +29,26 @@ jobs:
             target/gputest
             !target/gputest/ptx
 
+  # Set the repository variable GPUTEST_URL to the git URL from which your Cargo.toml takes gputest.
+  coverage:
+    if: vars.GPUTEST_URL != ''
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Swatinem/rust-cache@v2
+      - name: Install NVRTC, under NVIDIA's licence
+        run: >-
+          pip install --no-deps --upgrade --target target/cuda
+          nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 nvidia-cuda-crt==13.0.88
+      - run: cargo install --locked --git "$URL" cargo-gputest
+        env:
+          URL: ${{ vars.GPUTEST_URL }}
+      - run: cargo gputest coverage
+      - uses: actions/upload-artifact@v4
+        with:
+          name: kernel-coverage
+          path: target/gputest/lcov.info
+
   # Set the repository variable GPU_RUNNER to the label of a runner that has a GPU and a CUDA toolkit. It needs no Rust.
   # Pull requests stay off it, since they would run a stranger's code there.
   archive:

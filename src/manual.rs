@@ -11,6 +11,8 @@ pages! {
     readme: "README.md",
     guide: "docs/guide.md",
     declaring: "docs/declaring.md",
+    sweeps: "docs/sweeps.md",
+    arrays: "docs/arrays.md",
     kernels: "docs/kernels.md",
     checks: "docs/checks.md",
     failures: "docs/failures.md",

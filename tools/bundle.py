@@ -12,8 +12,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 # What is read at run time: kernels, snapshots, records, and the benchmarks' peers.
 DATA = ["Cargo.toml", "cuda-requirements.txt", "kernels", "tests", "benches", "gputest-runtime", "gputest-sim"]
-# One runs the Rust compiler, and the other reads every crate's source.
-LEFT_OUT = {"compile_fail", "structure"}
+# These run the Rust compiler, read every crate's source, or test a tool that uses only the simulator.
+LEFT_OUT = {"compile_fail", "structure", "cargo-gputest", "tool"}
 # These read the lines of their own Rust source, which a stripped program does not have.
 SKIPPED = {
     "driver": ["faults::each_is_named", "verdicts::a_dropped_error", "verdicts::a_worker", "verdicts::a_test_", "verdicts::the_body"]

@@ -29,7 +29,7 @@ def main() -> None:
     partial = DESTINATION.with_name("cuda.partial")
     shutil.rmtree(partial, ignore_errors=True)
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--disable-pip-version-check"]
-    if subprocess.run([*pip, "--target", partial, "--requirement", ROOT / "cuda-requirements.txt"]).returncode:
+    if subprocess.run([*pip, "--target", partial, "--requirement", ROOT / "cuda-requirements.txt"], check=False).returncode:
         sys.exit("pip could not install them. They exist for Linux and Windows, and need Python's pip.")
     shutil.rmtree(DESTINATION, ignore_errors=True)
     partial.rename(DESTINATION)

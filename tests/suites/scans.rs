@@ -54,6 +54,23 @@ fn a_scan_is_exact<T: Element + Add<Output = T>>(gpu: &Gpu, op: Op, n: usize) {
     );
 }
 
+#[gpu_test(n = sweep(1..=1000), trials = 16)]
+fn each_block_gives_its_total(gpu: &Gpu, n: usize) {
+    let x = data::<i32>(gpu, Op::Add, n);
+    let want: Vec<i32> = x.chunks(128).map(|part| part.iter().sum()).collect();
+    let (mut y, mut totals) = (gpu.output::<i32>(n), gpu.output::<i32>(want.len()));
+    let kernels = gpu.compile("kernels/scan.cu");
+    launch!(kernels, scan_blocks<i32><<<want.len(), 128>>>(Op::Add as i32, &gpu.upload(&x), &mut y, &mut totals, n as i32));
+    unit_check!(totals, want);
+}
+
+/// Only the signs of zeros can tell equal values apart.
+#[gpu_test(op = [Op::Max, Op::Min])]
+fn of_equal_values_the_first_stays(gpu: &Gpu, op: Op) {
+    let y = scan(gpu, op, &[0.0_f32, -0.0, -0.0]);
+    unit_check!(y.cast::<u32>(), [0_u32; 3]);
+}
+
 #[gpu_typed_test(f16, f32)]
 fn a_sum_of_fractions_is_within_its_roundings<T: Element>(gpu: &Gpu) {
     let x: Vec<T> = gpu.rng().uniform(30, 0.0..100.0);
@@ -104,6 +121,10 @@ mod rejects {
             verify(&y, &reference(Op::Add, &x), Tolerance::exact()).mismatches(),
             30
         );
+        let low_words = reference(Op::Add, &x)
+            .into_iter()
+            .map(|sum| i64::from(sum as i32));
+        unit_check!(y, Vec::from_iter(low_words));
     }
 
     #[gpu_typed_test(f16, f32)]
@@ -111,6 +132,7 @@ mod rejects {
         let (x, mut y) = (data::<T>(gpu, Op::Add, 30), gpu.output::<T>(30));
         launch!(gpu.compile("kernels/scan.cu"), sum_ending_in_nan<T><<<1, 30>>>(&gpu.upload(&x), &mut y));
 
+        unit_check!(y.slice(..29), reference(Op::Add, &x)[..29]);
         assert_rejects(&["NaN", "[29]"], || {
             near_check!(y, reference(Op::Add, &x), atol = 0.0, rtol = 0.03)
         });

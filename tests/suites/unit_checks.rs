@@ -232,7 +232,7 @@ mod rejects {
         let problem = Problem::<T, E>::new(gpu, BATCH);
         let c = problem.by_stride(gpu, "gemm_strided_spoiling_one");
 
-        assert_rejects(&["batch 2", "row 12", "column 6"], || {
+        assert_rejects(&["failed: 1 of", "batch 2", "row 12", "column 6"], || {
             unit_check!(
                 c,
                 problem.want,
@@ -251,6 +251,7 @@ mod rejects {
         let c = problem.single(gpu, "gemm_clearing_padding");
 
         unit_check!(c, problem.want, m = M, n = N, ld = LD, any_padding);
+        unit_check!(c.slice(M..LD), [T::default(); LD - M]);
         assert_rejects(&["padding"], || {
             unit_check!(c, problem.want, m = M, n = N, ld = LD)
         });

@@ -8,4 +8,6 @@ mod awkward;
 mod child;
 mod forms;
 mod patterns;
+#[cfg(feature = "ndarray-017")]
+mod softmax;
 mod verdicts;

@@ -38,8 +38,15 @@ step "from a git URL"
 manifest "gputest = { git = \"file://$checkout\", rev = \"$(git -C "$checkout" rev-parse HEAD)\" }"
 expect "9 passed" cargo test
 
+step "the tool, from that URL"
+export CARGO_INSTALL_ROOT=$work/tools PATH=$work/tools/bin:$PATH
+install=(cargo install --quiet --debug --force --target-dir "$work/installing")
+"${install[@]}" --locked --git "file://$checkout" --rev "$(git -C "$checkout" rev-parse HEAD)" cargo-gputest
+expect "ok       NVRTC" cargo gputest doctor
+expect "total: 4 of 4 lines" cargo gputest coverage --nextest
+
 step "from packages"
-crates=(gputest gputest-{device,driver,link,loops,macros,probe,runtime,sim})
+crates=(cargo-gputest gputest gputest-{device,driver,link,loops,macros,probe,runtime,sim})
 cargo package --quiet --manifest-path "$checkout/Cargo.toml" --target-dir "$work/packaging" --no-verify --allow-dirty \
     "${crates[@]/#/--package=}"
 manifest 'gputest = "*"'
@@ -50,6 +57,11 @@ for name in "${crates[@]}"; do
     echo "$name.path = \"../packages/$name\"" >>Cargo.toml
 done
 expect "9 passed" cargo test
+
+step "the tool, from its package"
+sed -n '/^\[patch/,$p' Cargo.toml | grep -v '^cargo-gputest' | sed 's|\.\./packages|..|' >>../packages/cargo-gputest/Cargo.toml
+"${install[@]}" --path ../packages/cargo-gputest
+expect "mutants (100.0%)" cargo gputest mutants
 
 step "with the bounds test wrong"
 sed -i 's/i < n/i <= n/' kernels/scale.cu

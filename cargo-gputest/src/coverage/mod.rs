@@ -49,12 +49,14 @@ pub fn run(recording: &Recording, fail_under: f64) -> Result<bool> {
 
 /// `9 of 10 lines (90.0%)`. It is rounded down, so that only all is 100%.
 pub fn share([part, whole]: [usize; 2], noun: &str) -> String {
-    let tenths = (1000 * part).checked_div(whole).unwrap_or(1000);
-    format!(
-        "{part} of {whole} {noun} ({}.{}%)",
-        tenths / 10,
-        tenths % 10
-    )
+    match (1000 * part).checked_div(whole) {
+        Some(tenths) => format!(
+            "{part} of {whole} {noun} ({}.{}%)",
+            tenths / 10,
+            tenths % 10
+        ),
+        None => format!("no {noun}"),
+    }
 }
 
 impl Coverage {

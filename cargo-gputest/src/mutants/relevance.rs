@@ -46,6 +46,7 @@ pub fn is_relevant(
                     .and_then(|last| immediate(last))
                     != Some(0.0)
         }
+        Change::Constant(..) if instruction.is(&["mov"]) => is_of_its_line(function, index),
         Change::SwapExtremes | Change::SwapLogic | Change::SwapBits => instruction
             .sources()
             .windows(2)
@@ -68,6 +69,13 @@ fn is_in_a_math_function(instruction: &Instruction, line: &[String]) -> bool {
     line.windows(2)
         .any(|pair| pair[1] == "(" && is_math(&pair[0]))
         && constants.any(|value| literal_for(value, line).is_none())
+}
+
+/// The optimiser loads a constant wherever it likes, and gives it the line of the code above.
+fn is_of_its_line(function: &[Instruction], index: usize) -> bool {
+    let is_on_it = |&other: &usize| function[other].places == function[index].places;
+    !index.checked_sub(1).is_some_and(|above| is_on_it(&above))
+        || function[index].readers.iter().any(is_on_it)
 }
 
 /// Whether it adds an offset to a pointer, or scales an index for that. The source says `x[i]`.

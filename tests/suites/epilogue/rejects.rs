@@ -32,6 +32,7 @@ fn one_unwritten_element(gpu: &Gpu) {
     assert_rejects(&["unwritten", "[127, 127]"], || {
         unit_check!(out, tile, shape = [SIDE, SIDE])
     });
+    unit_check!(out.slice(..tile.len() - 1), tile[..tile.len() - 1]);
 }
 
 #[gpu_test]
@@ -45,6 +46,9 @@ fn two_neighbours_swapped_that_fp8_cannot_tell_apart(gpu: &Gpu) {
         .map(f8e4m3::to_bits)
         .collect();
 
+    let mut swapped = consecutive();
+    swapped.swap(0, 1);
+    unit_check!(faulty::<Half>(gpu, "swapping_two", &consecutive()), swapped);
     assert_eq!(distinct.len(), 73);
     assert!(passes(consecutive()));
     assert_eq!(

@@ -97,6 +97,8 @@ mod rejects {
         let mut out = gpu.output::<f16>(256);
         launch!(gpu.compile("kernels/half_arithmetic.cu"), sin_by_series<<<1, 256>>>(&gpu.upload(&x), &mut out));
 
+        let series = |x: &f16| x.to_f64() - x.to_f64().powi(3) / 6.0;
+        unit_check!(out, Vec::from_iter(x.iter().map(series)));
         near_check!(out, Sin.reference(&x, &x), atol = 0.0, rtol = 0.1);
         assert_rejects(&["ULP"], || {
             near_check!(out, Sin.reference(&x, &x), ulps = 1)
