@@ -1,6 +1,7 @@
 """Packs the tests, the demo and the benchmarks, with the files that they read, for a GPU machine that has no Rust."""
 
 import json
+import lzma
 import os
 import shlex
 import shutil
@@ -85,9 +86,11 @@ def main() -> None:
     cases = "\n".join(f"    {part}) {'; '.join(sorted(programs))} ;;" for part, programs in parts.items())
     (bundle / "run").write_text(RUN.replace("@PARTS@", cases))
     (bundle / "run").chmod(0o755)
-    with tarfile.open(f"{bundle}.tar.gz", "w:gz", compresslevel=6) as archive:
+    # Every program holds the same runtime, which a dictionary of this size stores once.
+    filters = [{"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": 32 << 20}]
+    with lzma.open(f"{bundle}.tar.xz", "w", filters=filters) as packed, tarfile.open(fileobj=packed, mode="w") as archive:
         archive.add(bundle, bundle.name)
-    print(f"{bundle}.tar.gz: unpack it on a machine with a GPU and a CUDA toolkit, and start gpu-bundle/run")
+    print(f"{bundle}.tar.xz: unpack it on a machine with a GPU and a CUDA toolkit, and start gpu-bundle/run")
 
 
 main()
