@@ -16,9 +16,7 @@ DATA = ["Cargo.toml", "cuda-requirements.txt", "kernels", "tests", "benches", "g
 # These run the Rust compiler, read every crate's source, or test a tool that uses only the simulator.
 LEFT_OUT = {"compile_fail", "structure", "cargo-gputest", "tool"}
 # These read the lines of their own Rust source, which a stripped program does not have.
-SKIPPED = {
-    "driver": ["faults::each_is_named", "verdicts::a_dropped_error", "verdicts::a_worker", "verdicts::a_test_", "verdicts::the_body"]
-}
+SKIPPED = {"driver": ["faults::each_is_named", "verdicts::a_", "verdicts::the_body"]}
 GPU_BENCHMARKS = {"device", "overhead", "sanitizer"}
 
 RUN = """#!/bin/sh

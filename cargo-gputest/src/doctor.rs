@@ -1,9 +1,12 @@
 //! `cargo gputest doctor`
 
-use gputest_runtime::tool_support::{Examined, device, examine_compilers};
+use anyhow::Result;
+use gputest_runtime::tool_support::{Examined, device, examine_compilers, simulator_choice};
 
 /// Gives whether an ordinary test could run.
-pub fn run() -> bool {
+pub fn run() -> Result<bool> {
+    // A variable that means nothing would fail every item alike.
+    simulator_choice()?;
     let device = Examined {
         name: "device",
         only_for: None,
@@ -29,5 +32,5 @@ pub fn run() -> bool {
             text.trim_end().replace('\n', &format!("\n{:18}", ""))
         );
     }
-    can_test
+    Ok(can_test)
 }

@@ -70,7 +70,28 @@ pub fn split_operands(text: &str) -> Vec<String> {
     operands.map(|operand| operand.trim().to_owned()).collect()
 }
 
+/// Whether an instruction jumps backwards.
+pub fn closes_a_loop(function: &[Instruction], index: usize) -> bool {
+    let target = function[index]
+        .operands
+        .first()
+        .filter(|_| function[index].is(&["bra"]));
+    target.is_some_and(|target| {
+        function[..=index]
+            .iter()
+            .rev()
+            .any(|earlier| earlier.labels.contains(target))
+    })
+}
+
 impl Instruction {
+    /// Its line in the function that holds another instruction, if it is in the same call of that.
+    pub fn line_beside(&self, other: &Self) -> Option<u32> {
+        let (innermost, callers) = other.places.split_first()?;
+        let own = self.places.strip_suffix(callers)?.last()?;
+        (own.file == innermost.file).then_some(own.line)
+    }
+
     pub fn opcode(&self) -> &str {
         self.form.split('.').next().unwrap_or_default()
     }

@@ -29,7 +29,7 @@ fn run() -> Result<bool> {
     match Request::parse(std::env::args_os().skip(1).collect())? {
         Request::Help => print!("{USAGE}"),
         Request::Version => println!("cargo-gputest {}", env!("CARGO_PKG_VERSION")),
-        Request::Doctor => return Ok(doctor::run()),
+        Request::Doctor => return doctor::run(),
         Request::Coverage { tests, fail_under } => {
             return coverage::run(&Recording::of(&tests)?, fail_under);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,7 +12,7 @@ use gputest_sim::Count;
 
 use crate::module::Module;
 use crate::options::Tests;
-use crate::source::Sources;
+use crate::source::{Sources, shown};
 use crate::test_run::{TestRun, read_list};
 
 pub struct Recording {
@@ -133,12 +134,13 @@ impl Recording {
         Ok(recording)
     }
 
-    /// Writes a result among gputest's other files, and gives its path.
-    pub fn write(&self, name: &str, contents: &str) -> Result<PathBuf> {
+    /// Writes a result among gputest's other files, and then prints the report for whoever still reads.
+    pub fn deliver(&self, report: &str, name: &str, contents: &str) -> Result<()> {
         let folder = &self.runs[0].output_folder;
         let path = folder.join(name);
         let written = fs::create_dir_all(folder).and_then(|()| fs::write(&path, contents));
         written.with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(path)
+        let _ = writeln!(std::io::stdout(), "{report}wrote {}", shown(&path));
+        Ok(())
     }
 }

@@ -204,28 +204,39 @@ impl SourceFile {
     /// The last line of the statement or the function that starts on a line, and whether it ends in a
     /// brace.
     fn item_from(&self, first: u32) -> (u32, bool) {
+        let lines = (1..).zip(&self.tokens).skip(first as usize - 1);
+        let mut tokens = lines
+            .flat_map(|(line, tokens)| tokens.iter().map(move |token| (line, token)))
+            .peekable();
         let mut depth = 0;
-        for (line, tokens) in (1..).zip(&self.tokens).skip(first as usize - 1) {
-            for token in tokens {
-                match token.as_str() {
-                    "(" | "{" => depth += 1,
-                    ")" | "}" => depth -= 1,
-                    _ => {}
-                }
-                if depth <= 0 && (token == "}" || token == ";") {
-                    return (line, token == "}");
-                }
+        while let Some((line, token)) = tokens.next() {
+            match token.as_str() {
+                "(" | "{" => depth += 1,
+                ")" | "}" => depth -= 1,
+                _ => {}
+            }
+            let goes_on = tokens.peek().is_some_and(|(_, next)| *next == "else");
+            if depth <= 0 && (token == "}" || token == ";") && !goes_on {
+                return (line, token == "}");
             }
         }
         (u32::MAX, false)
     }
 
-    /// The lines of each kernel that the file defines, outside macros.
+    /// The lines of each kernel that the file defines, outside macros and the preprocessor's conditions.
+    /// A header's guard is no such condition.
     pub fn kernels(&self) -> impl Iterator<Item = RangeInclusive<u32>> {
         let mut is_in_a_macro = false;
+        let mut conditions = Vec::new();
         let lines = (1..).zip(self.text.lines().zip(&self.tokens));
         lines.filter_map(move |(line, (text, tokens))| {
-            let is_plain = !is_in_a_macro && !text.trim_start().starts_with('#');
+            match Vec::from_iter(tokens.iter().take(2).map(String::as_str))[..] {
+                ["#", word @ ("if" | "ifdef" | "ifndef")] => conditions.push(word),
+                ["#", "endif"] => drop(conditions.pop()),
+                _ => {}
+            }
+            let is_certain = matches!(conditions[..], [] | ["ifndef"]);
+            let is_plain = is_certain && !is_in_a_macro && !text.trim_start().starts_with('#');
             is_in_a_macro = text.ends_with('\\');
             let is_kernel = is_plain && tokens.iter().any(|token| token == "__global__");
             let (last, has_a_body) = is_kernel.then(|| self.item_from(line))?;
@@ -241,7 +252,7 @@ mod tests {
     #[test]
     fn a_mark_covers_its_line_or_the_item_after_it() {
         let text = "a; // gputest: no mutants\n// gputest: no mutants\nvoid f(S s = {}) {\n{ x; }\n}\n\
-                    // gputest: no coverage\nfor (;;)\n  b;\nc;";
+                    // gputest: no coverage\nfor (;;) if (a) {}\n  else b;\nc;";
         let file = SourceFile::new(PathBuf::new(), text);
         assert_eq!(file.spared, [1..=1, 2..=5]);
         assert_eq!(file.omitted.first(), Some(&(6..=8)));
@@ -249,7 +260,7 @@ mod tests {
 
     #[test]
     fn only_definitions_are_kernels() {
-        let text = "__global__ void a();\r\n#define K \\\r\n __global__ void b() {}\r\n// __global__ {}\r\n__global__\r\nvoid c() {\r\n}";
+        let text = "__global__ void a();\r\n#define K \\\r\n __global__ void b() {}\r\n// __global__ {}\r\n__global__\r\nvoid c() {\r\n}\n#if 0\n__global__ void d() {}\n#endif";
         assert!(SourceFile::new(PathBuf::new(), text).kernels().eq([5..=7]));
     }
 }

@@ -99,6 +99,14 @@ fn reductions_and_scans_with_ties_and_a_nan() {
 }
 
 #[test]
+fn a_scan_of_integers_starts_from_their_limit() {
+    unit_check!(
+        [i32::MIN, 3, 5],
+        exclusive_scan(&array![3, 5, 4], Axis(0), Reduction::Max)
+    );
+}
+
+#[test]
 fn inputs_may_have_any_type_and_strides() {
     let a = array![[1_i8, 2], [3, 4]];
     assert_eq!(

@@ -48,6 +48,20 @@ mod failing {
         assert!(n <= 100);
     }
 
+    #[gpu_test(blocks = sweep(0..=3))]
+    #[should_panic]
+    #[ignore]
+    fn should_panic_but_is_only_refused(gpu: &Gpu, blocks: u32) {
+        launch!(gpu.compile(Source::inline("__global__ void idle() {}")), idle<<<blocks, 1>>>());
+    }
+
+    #[gpu_test(n = sweep(0..=3))]
+    #[should_panic(expected = "late")]
+    #[ignore]
+    fn should_panic_late(n: usize) {
+        assert!(n > 0, "early");
+    }
+
     const LAST: usize = 0;
 
     #[gpu_test(n = sweep(1..black_box(LAST)))]
@@ -114,6 +128,11 @@ fn shrinking_keeps_to_one_way_of_failing(n: usize) {
 fn a_sweep_that_must_fail_needs_a_trial_that_does() {
     assert_fails("known_but_passes", &["this case passes"]);
     assert_fails("known_but_has_no_kernel", &["failed in its set-up"]);
+    assert_fails(
+        "should_panic_but_is_only_refused",
+        &["a failure of its set-up"],
+    );
+    assert_fails("should_panic_late", &["early"]);
     assert_fails("should_panic_but_passes", &["should panic, and did not"]);
 }
 

@@ -4,6 +4,7 @@
 //! instructions. The kind of instruction of which it has the fewest is taken to stand once in each copy,
 //! so the line's count is the sum over that kind.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::evidence;
@@ -14,26 +15,31 @@ use crate::source::Place;
 struct Tally<'a> {
     /// Whether an instruction that is known to be of this line has run, if there is one.
     has_run: Option<bool>,
-    /// For each form of instruction, how many the line has and the sum of their counts.
-    forms: HashMap<&'a str, (usize, u64)>,
-    greatest: u64,
+    forms: HashMap<&'a str, FormTally>,
     /// The sum of the counts with which the functions that it calls, and that are inlined, begin.
     calls: u64,
 }
 
+/// A line's instructions of one form, and their counts.
+#[derive(Default)]
+struct FormTally {
+    instructions: usize,
+    sum: u64,
+    greatest: u64,
+}
+
 impl Tally<'_> {
-    fn count(&self, is_debug: bool) -> Option<u64> {
-        // The optimiser lifts arithmetic out of a loop, but seldom its loads and stores.
-        let is_access = |form: &str| {
-            ["ld.", "st.", "atom.", "red."]
-                .iter()
-                .any(|start| form.starts_with(start))
+    fn count(&self) -> Option<u64> {
+        // What the optimiser has lifted out of a loop is not among the line's most frequent instructions.
+        let marker = self
+            .forms
+            .iter()
+            .max_by_key(|(_, form)| (form.greatest, Reverse(form.instructions), Reverse(form.sum)));
+        let count = match marker {
+            Some((name, form)) if name.starts_with("ld.param") => form.greatest,
+            Some((_, form)) => form.sum,
+            None => self.calls,
         };
-        let forms = self.forms.iter();
-        let marker = forms.max_by_key(|&(form, &(copies, sum))| {
-            (!is_debug && is_access(form), usize::MAX - copies, sum)
-        });
-        let count = marker.map_or(self.calls, |(_, &(_, sum))| sum.max(self.greatest));
         self.has_run
             .map(|has_run| if has_run { count.max(1) } else { 0 })
     }
@@ -71,16 +77,17 @@ pub fn add(function: &[Instruction], is_debug: bool, lines: &mut BTreeMap<Place,
                     0
                 };
             } else if !is_a_jump && (!is_debug || forms_in_this_copy.insert(&instruction.form)) {
-                let (copies, sum) = tally.forms.entry(&instruction.form).or_default();
-                (*copies, *sum) = (*copies + 1, *sum + count);
-                tally.greatest = tally.greatest.max(count);
+                let form = tally.forms.entry(&instruction.form).or_default();
+                form.instructions += 1;
+                form.sum += count;
+                form.greatest = form.greatest.max(count);
             } else if is_debug && instruction.is_located {
                 tally.calls = tally.calls.max(count);
             }
         }
     }
     for (place, tally) in tallies {
-        if let Some(count) = tally.count(is_debug) {
+        if let Some(count) = tally.count() {
             *lines.entry(place).or_default() += count;
         }
     }

@@ -28,17 +28,17 @@ pub fn run(recording: &Recording, fail_under: f64) -> Result<bool> {
         !all.lines.is_empty(),
         "every line of the kernels is left out, so there is nothing to cover"
     );
-    let mut lcov = String::new();
+    let (mut report, mut lcov) = (String::new(), String::new());
     for file in sources.in_order() {
         let own = all.in_file(file);
         if !own.lines.is_empty() {
-            println!("{}: {}", shown(&sources[file].path), own.summary());
-            own.print_gaps(sources);
+            writeln!(report, "{}: {}", shown(&sources[file].path), own.summary())?;
+            own.write_gaps(sources, &mut report)?;
             own.write_lcov(&sources[file].path.display().to_string(), &mut lcov)?;
         }
     }
-    println!("total: {}", all.summary());
-    println!("wrote {}", shown(&recording.write("lcov.info", &lcov)?));
+    writeln!(report, "total: {}", all.summary())?;
+    recording.deliver(&report, "lcov.info", &lcov)?;
     let [ran, lines] = all.line_totals();
     let is_enough = 100.0 * ran as f64 >= fail_under * lines as f64;
     if !is_enough {
@@ -123,7 +123,7 @@ impl Coverage {
         )
     }
 
-    fn print_gaps(&self, sources: &Sources) {
+    fn write_gaps(&self, sources: &Sources, report: &mut String) -> std::fmt::Result {
         for (&place, &count) in &self.lines {
             let mut decisions = self.branches.range((place, 0)..=(place, usize::MAX));
             let gap = match count {
@@ -131,8 +131,14 @@ impl Coverage {
                 _ if decisions.any(|(_, ways)| ways.contains(&0)) => "one way only",
                 _ => continue,
             };
-            println!("  {gap:12} {:>5} | {}", place.line, sources.quote(place));
+            writeln!(
+                report,
+                "  {gap:12} {:>5} | {}",
+                place.line,
+                sources.quote(place)
+            )?;
         }
+        Ok(())
     }
 
     fn write_lcov(&self, path: &str, lcov: &mut String) -> std::fmt::Result {

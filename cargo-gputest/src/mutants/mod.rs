@@ -7,6 +7,7 @@ mod relevance;
 mod rewrite;
 
 use std::collections::HashMap;
+use std::fmt::Write;
 use std::fs;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -61,6 +62,7 @@ pub fn run(recording: &Recording, fail_under: f64) -> Result<bool> {
     }
 
     let sources = &recording.sources;
+    let mut report = String::new();
     let mut entries = Vec::new();
     let mut killed = 0;
     for (
@@ -88,7 +90,10 @@ pub fn run(recording: &Recording, fail_under: f64) -> Result<bool> {
             } else {
                 ""
             };
-            println!("survived {file}:{line}: {description}{aside}\n    | {source}");
+            writeln!(
+                report,
+                "survived {file}:{line}: {description}{aside}\n    | {source}"
+            )?;
         }
         entries.push(json!({
             "file": file, "line": line, "source": source, "change": description, "status": status, "killed_by": killer,
@@ -96,12 +101,9 @@ pub fn run(recording: &Recording, fail_under: f64) -> Result<bool> {
     }
     let total = entries.len();
     let score = 100.0 * killed as f64 / total as f64;
-    let report = json!({ "killed": killed, "total": total, "score": score, "mutants": entries });
-    println!("killed {}", share([killed, total], "mutants"));
-    println!(
-        "wrote {}",
-        shown(&recording.write("mutants.json", &format!("{report:#}\n"))?)
-    );
+    let json = json!({ "killed": killed, "total": total, "score": score, "mutants": entries });
+    writeln!(report, "killed {}", share([killed, total], "mutants"))?;
+    recording.deliver(&report, "mutants.json", &format!("{json:#}\n"))?;
     Ok(score >= fail_under)
 }
 

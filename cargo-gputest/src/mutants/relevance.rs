@@ -2,7 +2,7 @@
 
 use super::change::Change;
 use super::rewrite::{immediate, literal_for};
-use crate::instruction::Instruction;
+use crate::instruction::{Instruction, closes_a_loop};
 
 /// The compiler puts the code of these on the line that calls them. A name may have more letters.
 const MATH_FUNCTIONS: [&str; 17] = [
@@ -31,9 +31,7 @@ pub fn is_relevant(
         }
         _ if instruction.is_in_a_library || is_in_a_math_function(instruction, line) => false,
         Change::OpenGuard => true,
-        _ if instruction.readers.is_empty() || only_makes_an_address(function, instruction) => {
-            false
-        }
+        _ if instruction.readers.is_empty() || only_makes_an_address(function, index) => false,
         Change::MoveComparison => {
             !picks_an_extreme(function, instruction)
                 && !prepares_a_loop(function, instruction, line)
@@ -71,52 +69,54 @@ fn is_in_a_math_function(instruction: &Instruction, line: &[String]) -> bool {
         && constants.any(|value| literal_for(value, line).is_none())
 }
 
-/// The optimiser loads a constant wherever it likes, and gives it the line of the code above.
+/// The optimiser loads a constant wherever it likes, gives it the line of the code above, and copies it to
+/// other lines that need the same.
 fn is_of_its_line(function: &[Instruction], index: usize) -> bool {
     let is_on_it = |&other: &usize| function[other].places == function[index].places;
-    !index.checked_sub(1).is_some_and(|above| is_on_it(&above))
-        || function[index].readers.iter().any(is_on_it)
+    let readers = || function[index].readers.iter();
+    let starts_the_line = !index.checked_sub(1).is_some_and(|above| is_on_it(&above));
+    (starts_the_line || readers().any(is_on_it))
+        && !readers().any(|&reader| function[reader].is(&["mov"]))
 }
 
 /// Whether it adds an offset to a pointer, or scales an index for that. The source says `x[i]`.
-fn only_makes_an_address(function: &[Instruction], instruction: &Instruction) -> bool {
-    let is_an_address = |sum: &Instruction| {
-        let mut operands = sum
+fn only_makes_an_address(function: &[Instruction], index: usize) -> bool {
+    let scales = |product: &Instruction| {
+        product.is(&["shl", "mul"])
+            && product
+                .sources()
+                .iter()
+                .any(|source| source.parse::<u32>().is_ok())
+    };
+    let is_an_address = |&sum: &usize| {
+        let mut operands = function[sum]
             .readers
             .iter()
             .flat_map(|&reader| function[reader].sources());
-        operands.any(|operand| operand.starts_with('[') && sum.feeds(operand))
+        let follows_scaling = function[..sum]
+            .last()
+            .is_some_and(|above| scales(above) && above.readers.contains(&sum));
+        function[sum].is(&["add"]) && function[sum].ty() == "s64" && follows_scaling
+            || operands.any(|operand| operand.starts_with('[') && function[sum].feeds(operand))
     };
-    let is_added_to_one =
-        |&reader: &usize| function[reader].is(&["add"]) && is_an_address(&function[reader]);
-    !instruction.is_float() && is_an_address(instruction)
-        || instruction.is(&["shl", "mul"])
-            && !instruction.is_float()
-            && instruction
-                .sources()
-                .iter()
-                .any(|source| immediate(source).is_some())
-            && instruction.readers.iter().all(is_added_to_one)
+    let instruction = &function[index];
+    let is_added_to_one = |reader: &usize| function[*reader].is(&["add"]) && is_an_address(reader);
+    is_an_address(&index) || scales(instruction) && instruction.readers.iter().all(is_added_to_one)
 }
 
 /// Whether it compares a loop's count with a constant and does not close the loop. The optimiser does
 /// so to choose between the unrolled loop and its remainder.
 fn prepares_a_loop(function: &[Instruction], comparison: &Instruction, line: &[String]) -> bool {
-    let closes_a_loop = |&reader: &usize| {
-        let target = function[reader].operands.first();
-        target.is_some_and(|target| {
-            function[..reader]
-                .iter()
-                .any(|earlier| earlier.labels.contains(target))
-        })
-    };
     let constant = comparison
         .sources()
         .iter()
         .find_map(|source| immediate(source));
     line.iter().any(|token| token == "for")
         && constant.is_some_and(|value| literal_for(value, line).is_none())
-        && !comparison.readers.iter().any(closes_a_loop)
+        && !comparison
+            .readers
+            .iter()
+            .any(|&reader| closes_a_loop(function, reader))
 }
 
 /// Whether a comparison only chooses between its own two sides, so that a tie changes nothing.

@@ -3,7 +3,7 @@
 //! A replacement stays on one line, so that the lines of a mutant are those of its original.
 
 use super::change::Change;
-use crate::instruction::Instruction;
+use crate::instruction::{Instruction, closes_a_loop};
 use crate::tokens::number;
 
 /// The comparisons that differ only where both sides are equal, and those that are opposites.
@@ -35,7 +35,10 @@ pub fn of(function: &[Instruction], index: usize, line: &[String]) -> Vec<(Chang
     let swap = |pairs: &[[&str; 2]]| with_swapped(instruction, pairs);
     let mut rewrites = match instruction.opcode() {
         "setp" => vec![
-            (Change::MoveComparison, swap(&MOVED)),
+            (
+                Change::MoveComparison,
+                with_its_bound_restored(instruction, line).or_else(|| swap(&MOVED)),
+            ),
             (Change::ReverseComparison, swap(&REVERSED)),
         ],
         "add" | "sub" => vec![(Change::SwapSigns, swap(&[["add", "sub"]]))],
@@ -46,7 +49,7 @@ pub fn of(function: &[Instruction], index: usize, line: &[String]) -> Vec<(Chang
         "and" | "or" => vec![(Change::SwapBits, swap(&[["and", "or"]]))],
         "mul" | "shl" => vec![(Change::ProductToSum, as_a_sum(instruction))],
         "fma" | "mad" => vec![
-            (Change::SwapSigns, with_the_product_negated(instruction)),
+            (Change::SwapSigns, with_a_term_negated(instruction, line)),
             (Change::ProductToSum, as_a_sum(instruction)),
         ],
         "atom" | "red" => vec![(Change::PlainAtomic, made_plain(instruction))],
@@ -140,16 +143,61 @@ fn as_a_sum(instruction: &Instruction) -> Option<String> {
     }
 }
 
-fn with_the_product_negated(instruction: &Instruction) -> Option<String> {
+/// The optimiser writes `i < 32` as the opposite of `i > 31`, and `i <= 31` as `i < 32`. To move such a
+/// comparison as the source's would move, its bound goes back to the source's.
+fn with_its_bound_restored(comparison: &Instruction, line: &[String]) -> Option<String> {
+    let bound: i64 = comparison.operands.get(2)?.parse().ok()?;
+    let (restored, rewritten_from) = match () {
+        () if comparison.has("gt") => (bound.checked_add(1)?, ["<", ">="]),
+        () if comparison.has("lt") => (bound.checked_sub(1)?, [">", "<="]),
+        () => return None,
+    };
+    let written = Change::MoveComparison.tokens_in(line)?;
+    let is_rewritten = written.iter().all(|token| rewritten_from.contains(token))
+        || literal_for(bound as f64, line).is_none()
+            && literal_for(restored as f64, line).is_some();
+    let mut operands = comparison.operands.clone();
+    operands[2] = restored.to_string();
+    is_rewritten.then(|| text(&comparison.guard, &comparison.form, &operands))
+}
+
+/// Negates the term of a fused `a * b + c` that the source has on the right.
+fn with_a_term_negated(instruction: &Instruction, line: &[String]) -> Option<String> {
     let [to, a, b, c] = &instruction.operands[..] else {
         return None;
     };
     let ty = instruction.ty().replace('u', "s");
+    let (term, fused): (_, [&str; 4]) = match starts_with_its_product(line, instruction.is_float())
+    {
+        true => (c, [to, a, b, NEW]),
+        false => (a, [to, NEW, b, c]),
+    };
     let steps: [(_, &[&str]); 2] = [
-        (format!("neg.{ty}"), &[NEW, a]),
-        (instruction.form.clone(), &[to, NEW, b, c]),
+        (format!("neg.{ty}"), &[NEW, term]),
+        (instruction.form.clone(), &fused),
     ];
     is_plain_arithmetic(instruction).then(|| scoped(instruction, &ty, &steps))
+}
+
+/// Whether a line has a `+` or a `-` whose left side is a product. An index is not looked at for a float.
+fn starts_with_its_product(line: &[String], is_float: bool) -> bool {
+    // For each open bracket, what it is, and whether the term so far in it is a product.
+    let mut levels = vec![("", false)];
+    for token in line {
+        let is_in_an_index = levels.iter().any(|(bracket, _)| *bracket == "[");
+        let (_, is_a_product) = levels.last_mut().expect("the line itself is one");
+        match token.as_str() {
+            "+" | "-" if *is_a_product && !(is_float && is_in_an_index) => return true,
+            "*" => *is_a_product = true,
+            bracket @ ("(" | "[") => levels.push((bracket, false)),
+            ")" | "]" => levels.truncate((levels.len() - 1).max(1)),
+            other => {
+                *is_a_product &=
+                    !other.ends_with(['+', '-', '=', ',', ';', '?', '<']) && other != ":"
+            }
+        }
+    }
+    false
 }
 
 fn made_plain(instruction: &Instruction) -> Option<String> {
@@ -232,24 +280,39 @@ fn opened(function: &[Instruction], index: usize) -> Option<String> {
     if !instruction.is(&["bra", "ret", "exit", "trap"]) {
         return Some(always);
     }
-    let later = &function[index + 1..];
-    let skipped = instruction
-        .operands
-        .first()
-        .map(|label| later.iter().position(|next| next.labels.contains(label)));
-    match skipped {
-        // It closes a loop.
-        Some(None) => None,
-        // It jumps over the jump that leaves.
-        Some(Some(1))
-            if later[0].is(&["bra"])
-                && !later[0].decides()
-                && later[0].places == instruction.places =>
-        {
-            Some(always)
-        }
-        _ => Some(String::new()),
+    let Some(label) = instruction.operands.first() else {
+        return Some(String::new());
+    };
+    if closes_a_loop(function, index) {
+        return None;
     }
+    let later = &function[index + 1..];
+    let target = later.iter().position(|next| next.labels.contains(label))?;
+    // The way that the guard guards is the one whose code the source has first.
+    let first_line = |start: usize| {
+        let jump = later
+            .get(start)
+            .filter(|first| first.is(&["bra"]) && !first.decides());
+        let landing = jump.and_then(|jump| {
+            later
+                .iter()
+                .position(|next| next.labels.contains(&jump.operands[0]))
+        });
+        later[landing.unwrap_or(start)..]
+            .iter()
+            .find_map(|next| next.line_beside(instruction).filter(|_| next.is_located))
+    };
+    let is_the_target_guarded = match [target, 0].map(first_line) {
+        [Some(target), Some(next)] if target != next => {
+            target < next && Some(target) >= instruction.line_beside(instruction)
+        }
+        _ => false,
+    };
+    Some(if is_the_target_guarded {
+        always
+    } else {
+        String::new()
+    })
 }
 
 /// The value of an operand that is a number.

@@ -42,3 +42,22 @@ __global__ void never_launched(int* x) {
 template <class T> __global__ void never_instantiated(T* x) {
     *x = 1;
 }
+
+// The optimiser works out an address for every case, and a square for two lines, at lines that do not run.
+__global__ void shared_work(const float* x, float* y, int mode) {
+    float value = x[threadIdx.x];
+    switch (mode) {
+    case 0:
+        y[threadIdx.x] = value + 1;
+        break;
+    case 1:
+        y[threadIdx.x] = expf(value);
+        break;
+    default:
+        y[threadIdx.x] = 0;
+    }
+    float kept = value;
+    if (value > 50)
+        kept = value * value;
+    y[threadIdx.x + 8] = kept + value * value;
+}

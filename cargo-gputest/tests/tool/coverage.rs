@@ -38,6 +38,12 @@ mod covering {
 
     #[gpu_test]
     #[ignore]
+    fn shares(gpu: &Gpu) {
+        launch!(gpu.compile(PATH), shared_work<<<1, 4>>>(&gpu.zeros::<f32>(4), &mut gpu.output::<f32>(12), 0));
+    }
+
+    #[gpu_test]
+    #[ignore]
     fn nests(gpu: &Gpu) {
         const NESTED: &str = "__global__ void nested(int* x, int a, int b) {
             if (a > 0) {
@@ -101,7 +107,7 @@ fn lines_and_branches_have_the_counts_worked_out_by_hand() {
         );
         assert_eq!(
             Vec::from_iter(branches.keys().copied()),
-            [10, 16, 19, 25, 33]
+            [10, 16, 19, 25, 33, 60]
         );
         assert_eq!(
             lcov.matches("SF:").count(),
@@ -123,6 +129,18 @@ fn lines_and_branches_have_the_counts_worked_out_by_hand() {
 fn a_body_that_the_optimiser_runs_for_all_counts_only_where_it_is_used() {
     let lcov = tool("coverage --ignored covering::clamps_some", &[]).file("lcov.info");
     assert_eq!(records(&lcov, "DA:")[&26], [2]);
+}
+
+#[test]
+fn nor_does_work_that_it_shares_with_a_line_that_runs() {
+    let lines = records(
+        &tool("coverage --ignored covering::shares", &[]).file("lcov.info"),
+        "DA:",
+    );
+    assert_eq!(
+        [51, 54, 57, 61, 62].map(|line| lines[&line][0]),
+        [4, 0, 0, 0, 4]
+    );
 }
 
 #[test]
@@ -151,7 +169,7 @@ fn the_report_quotes_the_gaps_and_fails_under_a_share() {
         ],
     );
     let omitting = format!(
-        "{BY_HAND} --fail-under 100 --omit counted.cu:20 --omit *.cu:26 --omit tool/counted.cu:38-44"
+        "{BY_HAND} --fail-under 100 --omit counted.cu:20 --omit *.cu:26 --omit tool/counted.cu:38-63"
     );
     tool(&omitting, &[]).assert(0, &["lines (100.0%)"]);
 }

@@ -22,6 +22,16 @@ mod judging {
         adds_up(gpu, 64);
     }
 
+    /// The bias is zero, the first arm never runs, and the second element is not looked at.
+    #[gpu_test]
+    #[ignore]
+    fn partly(gpu: &Gpu) {
+        let (x, mut y) = (gpu.upload(&[3.0_f32; 4]), gpu.zeros::<f32>(12));
+        launch!(gpu.compile("tests/tool/faithful.cu"), faithful<<<1, 4>>>(&x, &gpu.zeros::<f32>(4), &mut y, 1));
+        let y = y.to_vec();
+        unit_check!([y[0], y[2], y[8]], [9.0, 0.0, 9.0]);
+    }
+
     #[gpu_test]
     #[ignore]
     fn well_a_sum(gpu: &Gpu) {
@@ -93,6 +103,32 @@ fn good_tests_kill_every_kind() {
         mutants.iter().all(|mutant| mutant["line"] != 49),
         "it is marked"
     );
+}
+
+#[test]
+fn a_mutant_has_the_fate_that_its_change_to_the_source_would() {
+    for debug in ["0", "1"] {
+        let json = tool(
+            "mutants --ignored judging::partly",
+            &[("GPUTEST_DEBUG", debug)],
+        )
+        .file("mutants.json");
+        let report: Value = serde_json::from_str(&json).unwrap();
+        for (line, change, status) in [
+            (4, "the comparison `<` is moved by one", "killed"),
+            (5, "`+` becomes `-`", "survived"),
+            (6, "the guard lets every thread through", "killed"),
+            (9, "`+` becomes `-` (1 of 2 on the line)", "killed"),
+        ] {
+            let mut mutants = report["mutants"].as_array().unwrap().iter();
+            let found = mutants.find(|mutant| mutant["line"] == line && mutant["change"] == change);
+            assert_eq!(
+                found.map(|mutant| &mutant["status"]),
+                Some(&status.into()),
+                "line {line}: {json}"
+            );
+        }
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Operations along one axis.
 
+use crate::dtype::Dtype;
+
 /// How values are combined. A NaN among them gives a NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -15,8 +17,11 @@ pub enum Reduction {
 }
 
 impl Reduction {
-    fn identity(self) -> f64 {
+    /// Its result for no values of a type.
+    fn identity(self, dtype: Dtype) -> f64 {
         match self {
+            Self::Min if !dtype.is_float() => dtype.integer_limits().1 as f64,
+            Self::Max if !dtype.is_float() => dtype.integer_limits().0 as f64,
             Self::Sum => 0.0,
             Self::Product => 1.0,
             Self::Min => f64::INFINITY,
@@ -37,7 +42,9 @@ impl Reduction {
     fn of(self, values: &[f64]) -> f64 {
         values
             .iter()
-            .fold(self.identity(), |total, &value| self.combine(total, value))
+            .fold(self.identity(Dtype::F64), |total, &value| {
+                self.combine(total, value)
+            })
     }
 }
 
@@ -76,7 +83,10 @@ impl Lanes {
         self.changed(values, softmax)
     }
 
-    pub fn reduce(self, values: &[f64], reduction: Reduction) -> Vec<f64> {
+    pub fn reduce(self, values: &[f64], reduction: Reduction, dtype: Dtype) -> Vec<f64> {
+        if self.len == 0 {
+            return vec![reduction.identity(dtype); self.count];
+        }
         (0..self.count)
             .map(|lane| reduction.of(&self.read(values, lane)))
             .collect()
@@ -102,9 +112,9 @@ impl Lanes {
         })
     }
 
-    pub fn exclusive_scan(self, values: &[f64], reduction: Reduction) -> Vec<f64> {
+    pub fn exclusive_scan(self, values: &[f64], reduction: Reduction, dtype: Dtype) -> Vec<f64> {
         self.changed(values, |lane| {
-            let mut total = reduction.identity();
+            let mut total = reduction.identity(dtype);
             for value in lane {
                 (*value, total) = (total, reduction.combine(total, *value));
             }

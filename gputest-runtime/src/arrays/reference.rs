@@ -165,7 +165,7 @@ pub fn conv2d<T: Element, W: Element, D: Dimension, E: Dimension>(
     }
 }
 
-/// The reduction along an axis. Of no values it is 0, 1 or an infinity.
+/// The reduction along an axis. Of no values it is 0, 1, or an infinity or the limit of an integer `T`.
 #[must_use]
 #[track_caller]
 pub fn reduce<T: Element, D: RemoveAxis>(
@@ -175,7 +175,7 @@ pub fn reduce<T: Element, D: RemoveAxis>(
 ) -> Array<f64, D::Smaller> {
     let lanes = lanes(x.shape(), axis);
     result(x.raw_dim().remove_axis(axis).slice(), || {
-        lanes.reduce(&widened(x), reduction)
+        lanes.reduce(&widened(x), reduction, T::KIND.dtype)
     })
 }
 
@@ -210,5 +210,7 @@ pub fn exclusive_scan<T: Element, D: Dimension>(
     reduction: Reduction,
 ) -> Array<f64, D> {
     let lanes = lanes(x.shape(), axis);
-    result(x.shape(), || lanes.exclusive_scan(&widened(x), reduction))
+    result(x.shape(), || {
+        lanes.exclusive_scan(&widened(x), reduction, T::KIND.dtype)
+    })
 }

@@ -14,7 +14,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 
 const DEFAULT_SEED: u64 = 12345;
 /// All the trials of a sweep are planned before the first runs.
-pub(crate) const MOST_TRIALS: usize = 1_000_000;
+pub(crate) const MOST_TRIALS: usize = 100_000;
 /// The architecture that the simulator stands in for unless it is told another.
 pub(crate) const DEFAULT_ARCH: Arch = Arch::new(80);
 /// The architectures that the simulator can stand in for, oldest first.
@@ -106,7 +106,7 @@ pub(crate) fn settings() -> Result<&'static Settings> {
             trials: setting(
                 "GPUTEST_TRIALS",
                 None,
-                "a number from 1 to 1000000",
+                "a number from 1 to 100000",
                 parse_trials,
             )?,
             cuda_home: path("GPUTEST_CUDA_HOME"),

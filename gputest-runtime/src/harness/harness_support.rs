@@ -199,9 +199,21 @@ impl Test<'_> {
                 self.run_body(gpu.as_ref(), trial)
             },
             is_worth_shrinking: known_issue.is_none() || self.should_panic.is_some(),
+            should_panic: self.should_panic,
             is_poisoned,
         })?;
         Ok(match failure {
+            // Some size is nearly always refused, so that must not pass for the panic that is wanted.
+            Some(failure)
+                if self.should_panic == Some("")
+                    && failure.cause.is_some_and(ErrorKind::is_setup) =>
+            {
+                let advice = "That is a failure of its set-up. If it is the one that you want, give `should_panic` its text";
+                return Err(Error::new(
+                    ErrorKind::Argument,
+                    format!("{}\n{advice}", failure.report),
+                ));
+            }
             Some(failure) => Ending::reported(&failure.report, failure.cause),
             None => finish(state, &|| BodyResult::SUCCESS),
         })

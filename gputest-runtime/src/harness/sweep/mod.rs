@@ -46,6 +46,9 @@ pub(super) struct SweptCase<'a> {
     pub body: &'a dyn Fn(&TestState) -> BodyResult,
     /// Whether the report of a failure matters.
     pub is_worth_shrinking: bool,
+    /// The text that the case's panic must hold. The report of such a case does not name it, or the name
+    /// might match.
+    pub should_panic: Option<&'a str>,
     pub is_poisoned: fn() -> bool,
 }
 
@@ -180,7 +183,7 @@ fn shrunk(
         "To try this in every run, add {}.",
         additions.join(", and ")
     );
-    if !text.contains(&format!("--exact {}", state.name)) {
+    if case.should_panic.is_none() && !text.contains(&format!("--exact {}", state.name)) {
         report += &format!("\nrepeat with: {}", repeat::repeat_command(state));
     }
     SweepFailure { report, cause }

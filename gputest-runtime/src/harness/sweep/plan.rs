@@ -21,6 +21,8 @@ const TINY: i128 = 8;
 const MIDDLING: [i128; 2] = [257, 1024];
 /// The others are drawn so that the product of a trial's values stays within this, or else are tiny.
 const VOLUME: i128 = 1 << 18;
+/// The side of the tile that all the ranges reach together, by how many of them are wide.
+const TILES: [i128; 5] = [256, 256, 256, 128, 32];
 /// This many of each range's least values are tried in pairs.
 const PAIRED: i128 = 3;
 /// One trial in this many is kept for a free draw.
@@ -40,7 +42,9 @@ pub(super) fn trials(domains: &[Domain], count: usize, key: u64) -> Vec<Point> {
     };
     planner.draft_always();
     let lens = domains.iter().map(|domain| domain.grid.len());
-    if lens.fold(1, i128::saturating_mul) <= count as i128 {
+    let combinations = lens.fold(1, i128::saturating_mul);
+    let count = count.min(combinations.try_into().unwrap_or(usize::MAX));
+    if combinations == count as i128 {
         let choices = domains.iter().map(|domain| domain.grid.values().collect());
         planner.drafts.extend(product(choices.collect()));
     } else {
@@ -59,7 +63,7 @@ pub(super) fn trials(domains: &[Domain], count: usize, key: u64) -> Vec<Point> {
         points.insert(planner.settle(&vec![None; domains.len()]));
     }
     let mut points = Vec::from_iter(points);
-    points.sort_by_key(|point| volume(domains, point.iter().copied().map(Some)));
+    points.sort_by_cached_key(|point| volume(domains, point.iter().copied().map(Some)));
     points
 }
 
@@ -170,6 +174,7 @@ impl Planner<'_> {
                 .filter_map(|(axis, values)| Some((*axis, *values.get(turn)?)));
             wishes.extend(in_turn.map(|(axis, value)| self.led_by(axis, value)));
         }
+        wishes.extend(self.joint_wishes());
         for (axis, range) in self.axes(false) {
             let mut draft = self.tiny();
             draft[axis] = Some(middling(range));
@@ -180,14 +185,38 @@ impl Planner<'_> {
                 );
             }
         }
-        // Some faults need every size to be past a tile at once.
-        wishes.push(self.sized(|range| match range.len() {
-            ..=WIDE => Grid::only(range.far_end()),
-            _ => range.steps_out(SMALL / range.step + 1, (MIDDLING[0] / range.step).max(2)),
-        }));
         wishes.extend(self.pairs(false, PAIRED));
         wishes.extend(self.pairs(true, SMALL));
         wishes
+    }
+
+    /// Some faults need every size to be a multiple of a tile at once, or every size to be past one. The
+    /// tile is as large as the number of wide ranges allows.
+    fn joint_wishes(&self) -> [Draft; 3] {
+        let wide = self
+            .axes(false)
+            .filter(|(_, range)| range.len() > WIDE)
+            .count();
+        let tile = TILES.get(wide).copied().unwrap_or(TINY);
+        let near = |range: Grid, [first, last]: [i128; 2]| Grid {
+            first: range.nearest(first + range.step / 2),
+            last: range.nearest(last + range.step / 2),
+            ..range
+        };
+        let past = |range| near(range, [tile + 1, tile + tile / 8]);
+        let aligned = |range: Grid| {
+            let fitting = range.last.max(1).min(tile);
+            Grid::only(range.nearest(1 << fitting.ilog2()))
+        };
+        let at_its_end = |range: Grid| match range.len() {
+            ..=WIDE => Grid::only(range.far_end()),
+            _ => past(range),
+        };
+        [
+            self.sized(aligned),
+            self.sized(at_its_end),
+            self.sized(past),
+        ]
     }
 
     /// For each two lists or each two ranges, every pair of their `count` least values.
@@ -365,6 +394,19 @@ mod tests {
         for value in (1..=16).flat_map(|exponent| [-1, 0, 1].map(|offset| (1 << exponent) + offset))
         {
             assert!(points.contains(&vec![value]), "{value}");
+        }
+    }
+
+    #[test]
+    fn three_sizes_are_all_aligned_once_and_all_past_a_tile_once() {
+        for key in 0..20 {
+            let points = trials(&vec![range(1, 4096, 1); 3], 64, key);
+            assert!(points.contains(&vec![128; 3]));
+            assert!(
+                points
+                    .iter()
+                    .any(|point| point.iter().all(|&size| size > 128))
+            );
         }
     }
 

@@ -1,9 +1,9 @@
 //! Finds the least values at which a trial still fails.
 //!
-//! A failure need not hold for every size above the first: it may need an odd one, or a partial tile.
-//! So each axis first tries its favoured values from the least up. Then, for each of several strides,
-//! it tries one stride less, and if that fails too it bisects among the values at that stride. The axes
-//! take turns until none gets smaller.
+//! A failure need not hold for every size above the first: it may need an odd one, a partial tile or
+//! whole ones. So each axis first tries its favoured values and its divisors, from the least up. Then,
+//! for each of several strides, it tries one stride less, and if that fails too it bisects among the
+//! values at that stride. The axes take turns until none gets smaller.
 
 use std::collections::BTreeSet;
 
@@ -11,6 +11,8 @@ use super::domain::{Domain, Grid, Point};
 
 /// In steps of the range.
 const STRIDES: [i128; 9] = [1, 2, 3, 4, 8, 16, 32, 64, 128];
+
+const MOST_DIVISOR: i128 = 4096;
 
 /// `fails` runs a trial, and is asked about each at most once. The last trial for which it says yes is
 /// the result.
@@ -60,6 +62,11 @@ impl Shrinker<'_> {
             return;
         }
         let mut candidates = grid.favoured_values();
+        let best = self.best[axis];
+        let divisors =
+            (1..MOST_DIVISOR).filter(|divisor| best % divisor == 0 && grid.holds(*divisor));
+        candidates.extend(divisors);
+        candidates.sort_by_key(|value| value.abs());
         // A value of `always` may lie off the grid.
         candidates.push(grid.nearest(self.best[axis]));
         candidates.into_iter().any(|value| self.takes(axis, value));
@@ -139,6 +146,14 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn and_one_that_needs_a_multiple_of_an_odd_tile() {
+        assert_eq!(
+            least(SIZES, &[28_896], |n| n[0] > 0 && n[0] % 96 == 0),
+            [96]
+        );
     }
 
     #[test]
