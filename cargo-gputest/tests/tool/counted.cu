@@ -1,4 +1,4 @@
-// coverage.rs has the counts of these lines, worked out by hand.
+// coverage.rs has the counts of these lines, worked out from the source.
 #include <cuda_fp16.h>
 
 __device__ __forceinline__ float squared(float value) {

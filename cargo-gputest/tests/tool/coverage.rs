@@ -1,4 +1,4 @@
-//! Coverage, against counts that were worked out by hand.
+//! Coverage, against counts that were worked out from the source.
 
 use std::collections::BTreeMap;
 
@@ -56,7 +56,7 @@ mod covering {
     }
 }
 
-const BY_HAND: &str = "coverage --ignored covering::squares covering::clamps_and_sums";
+const WORKED_OUT: &str = "coverage --ignored covering::squares covering::clamps_and_sums";
 
 /// The fields of each record of one kind, by its line.
 fn records(lcov: &str, kind: &str) -> BTreeMap<u32, Vec<u64>> {
@@ -73,9 +73,9 @@ fn records(lcov: &str, kind: &str) -> BTreeMap<u32, Vec<u64>> {
 }
 
 #[test]
-fn lines_and_branches_have_the_counts_worked_out_by_hand() {
+fn lines_and_branches_have_the_counts_that_the_source_gives() {
     for debug in ["0", "1"] {
-        let lcov = tool(BY_HAND, &[("GPUTEST_DEBUG", debug)]).file("lcov.info");
+        let lcov = tool(WORKED_OUT, &[("GPUTEST_DEBUG", debug)]).file("lcov.info");
         let lines = records(&lcov, "DA:");
         // There are two instances of `square`.
         let square = [
@@ -158,7 +158,7 @@ fn an_inner_condition_that_it_joins_to_an_outer_one_has_not_run() {
 
 #[test]
 fn the_report_quotes_the_gaps_and_fails_under_a_share() {
-    tool(&format!("{BY_HAND} --fail-under 90"), &[]).assert(
+    tool(&format!("{WORKED_OUT} --fail-under 90"), &[]).assert(
         1,
         &[
             "tests/tool/counted.cu: ",
@@ -169,7 +169,7 @@ fn the_report_quotes_the_gaps_and_fails_under_a_share() {
         ],
     );
     let omitting = format!(
-        "{BY_HAND} --fail-under 100 --omit counted.cu:20 --omit *.cu:26 --omit tool/counted.cu:38-63"
+        "{WORKED_OUT} --fail-under 100 --omit counted.cu:20 --omit *.cu:26 --omit tool/counted.cu:38-63"
     );
     tool(&omitting, &[]).assert(0, &["lines (100.0%)"]);
 }

@@ -4,11 +4,12 @@
 //! Each panics, with the shapes, if those do not fit.
 //!
 //! ```
+//! # use gputest_runtime as gputest;
 //! use gputest::ndarray::{Axis, array};
-//! use gputest::{near_check, reference};
+//! use gputest::reference;
 //!
 //! let logits = array![[0.0_f32, 0.0], [f32::NEG_INFINITY, 3.0]];
-//! near_check!(reference::softmax(&logits, Axis(1)), array![[0.5, 0.5], [0.0, 1.0]]);
+//! assert_eq!(reference::softmax(&logits, Axis(1)), array![[0.5, 0.5], [0.0, 1.0]]);
 //! ```
 
 use gputest_loops::reference::{self as loops, AttentionShape, ConvolutionShape, Lanes};
