@@ -100,6 +100,7 @@ fn only_the_least_failure_is_reported() {
             "the sweep fails with rows = 2, columns = 200, data = DataPattern::Masked, at tests/sweeps/verdicts.rs:",
             "`always = [200]` to the sweep of `columns`, and `always = [DataPattern::Masked]` to the sweep of `data`",
             "--exact verdicts::failing::panics",
+            "panicked at tests/sweeps/verdicts.rs:",
         ],
     );
     assert_eq!(

@@ -214,7 +214,7 @@ impl Test<'_> {
                     format!("{}\n{advice}", failure.report),
                 ));
             }
-            Some(failure) => Ending::reported(&failure.report, failure.cause),
+            Some(failure) => Ending::reported(failure.report, failure.cause),
             None => finish(state, &|| BodyResult::SUCCESS),
         })
     }

@@ -1,7 +1,7 @@
 //! From how a test's body ended to whether the test passes.
 
 use std::any::Any;
-use std::panic::{catch_unwind, resume_unwind};
+use std::panic::resume_unwind;
 use std::process::ExitCode;
 
 use super::returned::BodyResult;
@@ -15,6 +15,8 @@ pub(super) struct Ending {
     ended: Result<ExitCode, Payload>,
     /// The error of ours that made it fail, if one did.
     error: Option<ErrorKind>,
+    /// Whether the panic's message has been printed.
+    is_printed: bool,
 }
 
 pub(super) enum Verdict {
@@ -37,13 +39,17 @@ impl Ending {
         Self {
             ended: ended.map(|result| result.code),
             error,
+            is_printed: true,
         }
     }
 
-    /// Panics with the report of a failure that has not been printed, and catches that.
-    pub fn reported(report: &str, error: Option<ErrorKind>) -> Self {
-        let ended = catch_unwind(|| panic!("{report}"));
-        Self { ended, error }
+    /// A failure that counts as a panic with this message, and has not been printed.
+    pub fn reported(report: String, error: Option<ErrorKind>) -> Self {
+        Self {
+            ended: Err(Box::new(report)),
+            error,
+            is_printed: false,
+        }
     }
 
     /// The message of the panic, if there was one.
@@ -68,12 +74,20 @@ impl Ending {
                 Verdict::Fail("the test panicked before it could run".to_owned())
             }
             (Err(payload), Some(expected)) if text(&payload).contains(expected) => Verdict::Pass,
-            (Err(payload), _) => Verdict::Panic(payload),
+            (Err(payload), _) if self.is_printed => Verdict::Panic(payload),
+            (Err(payload), None) => Verdict::Fail(text(&payload).to_owned()),
+            (Err(payload), Some(expected)) => Verdict::Fail(format!(
+                "{}\nThat lacks the expected text, {expected:?}.",
+                text(&payload)
+            )),
         }
     }
 
     pub fn judge_known_issue(self, should_panic: Option<&str>, why: &str) -> Verdict {
         let is_setup = self.error.is_some_and(ErrorKind::is_setup);
+        if !self.is_printed {
+            eprintln!("{}", self.message());
+        }
         match self.judge(should_panic) {
             Verdict::Pass => Verdict::Fail(format!(
                 "this case passes, but is marked as a known issue: {why}\n\
