@@ -13,7 +13,8 @@ const GUILTY: &str = "GUILTY_KERNEL";
 const KERNELS: &str = r#"
     __global__ void sound(int* out, int value) { *out = value; }
     __global__ void traps(int* out, int value) { __trap(); }
-    __global__ void strays(int* out, int value) { out[1ll << 40] = value; }
+    // The simulator's driver puts its allocations 2^40 bytes apart, and this address lies between two.
+    __global__ void strays(int* out, int value) { out[(1ll << 40) + (1ll << 36)] = value; }
     __global__ void dawdles(int* out, int value) {
         for (long long end = clock64() + 8000000000ll; clock64() < end;) {}
         *out = value;
