@@ -30,10 +30,6 @@ impl Module {
                 numbers.insert(name.as_str(), sources.add(Path::new(path), text, run)?);
             }
         }
-        Self::parse(ptx, &numbers)
-    }
-
-    pub fn parse(ptx: &str, files: &HashMap<&str, usize>) -> Result<Self> {
         let program = Program::parse(ptx)?;
         let listing = program.listing()?;
         Ok(Self {
@@ -41,7 +37,7 @@ impl Module {
             is_debug: program.is_debug(),
             functions: listing
                 .iter()
-                .map(|listed| function(listed, ptx, files))
+                .map(|listed| function(listed, &numbers))
                 .collect(),
         })
     }
@@ -68,7 +64,7 @@ impl Module {
     }
 }
 
-fn function(listing: &[Listed], ptx: &str, files: &HashMap<&str, usize>) -> Vec<Instruction> {
+fn function(listing: &[Listed], files: &HashMap<&str, usize>) -> Vec<Instruction> {
     let jumps = listing
         .iter()
         .filter(|listed| listed.form.starts_with("bra"));
@@ -85,17 +81,10 @@ fn function(listing: &[Listed], ptx: &str, files: &HashMap<&str, usize>) -> Vec<
                 line: frame.line,
             })
         };
-        let text = &ptx[listed.span.clone()];
-        let guard_len =
-            listed.form.as_ptr().addr() - listed.predicate.unwrap_or(listed.form).as_ptr().addr();
-        let guard_start = listed
-            .predicate
-            .and_then(|predicate| text.find(predicate))
-            .unwrap_or(0);
         instructions.push(Instruction {
             line: listed.line,
             span: listed.span.clone(),
-            guard: text[..guard_start + guard_len].to_owned(),
+            guard: listed.guard.to_owned(),
             predicate: listed.predicate.map(str::to_owned),
             form: listed.form.to_owned(),
             operands: split_operands(listed.operands),

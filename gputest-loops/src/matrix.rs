@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::dtype::Dtype;
+use crate::reference::add_rows;
 
 /// How a matrix lies in memory: as lines of adjacent elements, which are its columns unless it is
 /// transposed.
@@ -94,11 +95,8 @@ impl Matrix {
             .chunks_mut(rows)
             .zip(right.values.chunks(right.rows))
         {
-            for (column, factor) in self.values.chunks(rows).zip(factors) {
-                for (sum, value) in sums.iter_mut().zip(column) {
-                    *sum += value * factor;
-                }
-            }
+            // These matrices are stored by columns, so each column is a row to that function.
+            add_rows(sums, factors, &self.values, rows);
         }
         let columns = product.is_undefined.chunks_mut(rows);
         for (column, factors) in columns.zip(right.is_undefined.chunks(right.rows)) {

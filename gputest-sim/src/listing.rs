@@ -17,7 +17,9 @@ pub struct Listed<'a> {
     pub line: u32,
     /// Its bytes in the PTX, from its guard to its semicolon.
     pub span: Range<usize>,
-    /// The predicate of its guard, without any `!`.
+    /// Its guard as written, with the space after it, or nothing.
+    pub guard: &'a str,
+    /// The predicate of that, without any `!`.
     pub predicate: Option<&'a str>,
     /// The opcode with its modifiers.
     pub form: &'a str,
@@ -63,12 +65,13 @@ impl Program {
                     Statement::Instruction { guard, form, .. } => {
                         let predicate = guard.map(|guard| guard.predicate);
                         let at_sign = predicate.and_then(|name| text[..offset(name)].rfind('@'));
+                        let start = at_sign.unwrap_or(offset(form));
                         let rest = &text[offset(form) + form.len()..];
                         let operands = rest.split(';').next().unwrap_or(rest);
                         listed.push(Listed {
                             line,
-                            span: at_sign.unwrap_or(offset(form))
-                                ..offset(rest) + operands.len() + 1,
+                            span: start..offset(rest) + operands.len() + 1,
+                            guard: &text[start..offset(form)],
                             predicate,
                             form,
                             operands: operands.trim(),

@@ -92,13 +92,18 @@ fn with_swapped(instruction: &Instruction, pairs: &[[&str; 2]]) -> Option<String
     ))
 }
 
+/// The width of a PTX type, as its digits.
+fn bits_of(ty: &str) -> &str {
+    match ty {
+        "f16x2" | "bf16x2" => "32",
+        _ => ty.trim_start_matches(char::is_alphabetic),
+    }
+}
+
 /// Some instructions in a scope of their own, which has two registers of the type `ty`. A `setp` may write
 /// `mutant_holds`.
 fn scoped(instruction: &Instruction, ty: &str, steps: &[(String, &[&str])]) -> String {
-    let bits = match ty {
-        "f16x2" | "bf16x2" => "32",
-        _ => ty.trim_start_matches(char::is_alphabetic),
-    };
+    let bits = bits_of(ty);
     let steps: Vec<_> = steps
         .iter()
         .map(|(form, operands)| text(&instruction.guard, form, operands))
@@ -203,11 +208,7 @@ fn starts_with_its_product(line: &[String], is_float: bool) -> bool {
 fn made_plain(instruction: &Instruction) -> Option<String> {
     let (address, values) = instruction.sources().split_first()?;
     let ty = instruction.ty();
-    let bits = if ty.ends_with("x2") {
-        "32"
-    } else {
-        ty.trim_start_matches(char::is_alphabetic)
-    };
+    let bits = bits_of(ty);
     let space = ["global", "shared"]
         .into_iter()
         .find(|space| instruction.has(space));

@@ -8,6 +8,7 @@ mod products;
 pub use self::attention::{AttentionShape, Mask};
 pub use self::convolution::ConvolutionShape;
 pub use self::lanes::{Lanes, Reduction, normalise};
+pub(crate) use self::products::add_rows;
 pub use self::products::{broadcast, matmul};
 use crate::dtype::Dtype;
 

@@ -20,14 +20,18 @@ pub(crate) enum Placement {
 
 /// A back end for the running test, as `GPUTEST_DEVICE` and the test's options choose.
 pub(crate) fn open(test: &TestState) -> Result<Arc<dyn Backend>> {
-    let backend = open_unannounced(test)?;
-    announce_once(&usual_placement()?);
-    Ok(backend)
+    open_and_tell(test, announce_once)
 }
 
+/// The same, without the line that says where the tests run.
 pub(crate) fn open_unannounced(test: &TestState) -> Result<Arc<dyn Backend>> {
+    open_and_tell(test, |_| ())
+}
+
+fn open_and_tell(test: &TestState, tell: fn(&Placement)) -> Result<Arc<dyn Backend>> {
     let usual = usual_placement()?;
     let placement = placement_for(&test.options, &usual)?;
+    tell(&usual);
     Ok(match placement {
         Placement::Gpu(gpu) => Arc::new(Cuda::new(gpu)?),
         Placement::Simulator(arch) => {
