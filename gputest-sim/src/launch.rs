@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::byte_set::Touched;
 use crate::finding::{Finding, Object};
 use crate::lanes::LANES;
 use crate::limits;
@@ -65,6 +66,10 @@ pub struct Launch<'a> {
     pub regions: &'a [Region],
     /// Whether the grid may synchronise as a whole.
     pub cooperative: bool,
+    /// The blocks of a cluster in x, y and z, if the launch gives them. The kernel may, too.
+    pub cluster: Option<[u32; 3]>,
+    /// The launch that may still be running, if this is a programmatic dependent launch.
+    pub prerequisite: Option<&'a Prerequisite>,
     /// Chooses the schedule.
     pub seed: u64,
     /// When it is stopped, and what it may use.
@@ -72,6 +77,13 @@ pub struct Launch<'a> {
     /// Whether the caller excuses a finding. Those that it does cannot crowd out the others, and do
     /// not count towards [`limits::FAILURES`].
     pub is_allowed: &'a dyn Fn(&Finding) -> bool,
+}
+
+/// What a launch touched, if it lets a dependent launch start before it has ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Prerequisite {
+    pub(crate) kernel: String,
+    pub(crate) touched: Vec<Touched>,
 }
 
 /// What one launch may use.
@@ -127,4 +139,7 @@ pub struct Outcome {
     /// One for each instruction of a warp, and one more for each lane of a fence or of an atomic
     /// or volatile access.
     pub steps: u64,
+    /// What the next launch of the stream must be given, if that one is a dependent launch. Only a
+    /// kernel with `griddepcontrol.launch_dependents` has this.
+    pub prerequisite: Option<Prerequisite>,
 }

@@ -46,3 +46,9 @@ pub const FINDINGS: usize = 32;
 pub const FAILURES: u64 = 1 << 20;
 /// The default of [`LaunchLimits::max_steps`](crate::LaunchLimits::max_steps).
 pub const DEFAULT_MAX_STEPS: u64 = 50_000_000;
+
+/// The blocks of a cluster that every card with clusters allows.
+pub const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
+
+/// The blocks of a cluster that an H100 allows a kernel which opts in.
+pub const CLUSTER_BLOCKS: u32 = 16;

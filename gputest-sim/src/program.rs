@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 
 use crate::arch::Arch;
+use crate::cluster::ClusterRules;
 use crate::decode;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::Executable;
@@ -36,6 +37,8 @@ pub struct Kernel {
     pub max_threads: Option<u32>,
     /// The only block that may be launched, from `.reqntid`.
     pub required_block: Option<[u32; 3]>,
+    /// The clusters that may be launched.
+    pub cluster: ClusterRules,
 }
 
 /// A module's variable in global or constant memory.
@@ -102,6 +105,7 @@ impl Kernel {
                 .max_block
                 .map(|block| block.into_iter().fold(1, u32::saturating_mul)),
             required_block: function.required_block,
+            cluster: function.cluster,
         }
     }
 }

@@ -117,6 +117,8 @@ impl KernelLaunch {
             params: &self.params,
             regions: &[],
             cooperative: self.is_cooperative,
+            cluster: None,
+            prerequisite: None,
             seed: caller.next_seed(),
             limits: caller.limits(self.limits),
             is_allowed: &|finding| caller.allows(finding),

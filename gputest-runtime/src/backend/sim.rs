@@ -245,6 +245,8 @@ impl Backend for Simulator {
             params: launch.params,
             regions: launch.regions,
             cooperative: launch.cooperative,
+            cluster: None,
+            prerequisite: None,
             seed: launch.seed,
             limits: launch.options.limits(LaunchLimits::default()),
             is_allowed: &|finding| launch.is_allowed(finding),

@@ -54,5 +54,6 @@ pub(crate) fn run(
         findings: grid.reporter.into_findings(),
         printed: grid.printed,
         steps: worker.steps,
+        prerequisite: None,
     })
 }

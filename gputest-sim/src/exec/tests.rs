@@ -114,6 +114,8 @@ fn record(mode: Mode, counts: Option<Vec<[usize; 2]>>) -> (Recorder, u64) {
         params: &[],
         regions: &[],
         cooperative: false,
+        cluster: None,
+        prerequisite: None,
         seed: 0,
         limits: LaunchLimits::default(),
         is_allowed: &|_| false,

@@ -2,6 +2,7 @@
 
 use super::declaration::Declaration;
 use super::lexer::{Bookmark, Lexer, Token};
+use crate::cluster::ClusterRules;
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -16,6 +17,7 @@ pub(crate) struct Function {
     pub max_block: Option<[u32; 3]>,
     /// `.reqntid`
     pub required_block: Option<[u32; 3]>,
+    pub cluster: ClusterRules,
     /// A directive that the simulator cannot honour.
     pub unsupported: Option<String>,
     /// Where its statements start, unless it is only declared.
@@ -75,21 +77,20 @@ impl Lexer<'_> {
                 "maxntid" => function.max_block = Some(self.extents()?),
                 "reqntid" => function.required_block = Some(self.extents()?),
                 "pragma" => self.skip_statement()?,
-                "noreturn" | "explicitcluster" => {}
+                "reqnctapercluster" => function.cluster.required = Some(self.extents()?),
+                "explicitcluster" => function.cluster.is_explicit = true,
+                "maxclusterrank" => function.cluster.max_blocks = Some(self.number()?),
+                "noreturn" => {}
                 "maxnreg"
                 | "minnctapersm"
                 | "maxnctapersm"
-                | "maxclusterrank"
                 | "abi_preserve"
                 | "abi_preserve_control" => drop(self.number()?),
                 _ => {
-                    let extents = matches!(self.token, Token::Int(_))
-                        .then(|| self.extents())
-                        .transpose()?;
-                    // A cluster of one block is what the simulator has.
-                    if directive != "reqnctapercluster" || extents != Some([1; 3]) {
-                        function.unsupported = Some(directive.to_owned());
+                    if matches!(self.token, Token::Int(_)) {
+                        self.extents()?;
                     }
+                    function.unsupported = Some(directive.to_owned());
                 }
             }
         }

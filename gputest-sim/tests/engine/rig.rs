@@ -120,6 +120,8 @@ impl Rig {
             params: bytemuck::cast_slice(&regions.each_ref().map(|region| region.address)),
             regions: &regions,
             cooperative: false,
+            cluster: None,
+            prerequisite: None,
             seed: self.seed,
             limits: LaunchLimits {
                 max_steps: self.max_steps,

@@ -32,6 +32,8 @@ fn run(ptx: &str) -> Option<Vec<u8>> {
         params: &[],
         regions: &[],
         cooperative: false,
+        cluster: None,
+        prerequisite: None,
         seed: 0,
         limits: LaunchLimits::default(),
         is_allowed: &|_| false,
