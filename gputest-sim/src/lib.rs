@@ -35,6 +35,8 @@ mod report;
 mod simd;
 mod syntax;
 mod tensor;
+#[allow(dead_code, unused_imports)]
+pub mod tensor_map;
 
 pub use address::{MAPPED_ADDRESSES, MAPPED_GAP};
 pub use arch::Arch;
