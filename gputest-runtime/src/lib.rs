@@ -34,6 +34,7 @@ pub mod tool_support;
 pub use cudarc;
 pub use gputest_loops::data_pattern::DataPattern;
 pub use gputest_sim::FindingKind;
+pub use gputest_sim::tensor_map::{Interleave, Swizzle};
 #[cfg(feature = "ndarray-017")]
 pub use ndarray;
 
@@ -45,6 +46,7 @@ pub use self::compile::Source;
 pub use self::data::element::*;
 pub use self::data::files::*;
 pub use self::data::{Bounds, Rng, every_bit_pattern, special_values};
+pub use self::gpu::buffer::tensor_map::{TensorMap, TensorMapBuilder};
 pub use self::gpu::buffer::{Buffer, DevicePtr, Null, View};
 pub use self::gpu::{Gpu, Module, launch_support};
 pub use self::harness::harness_support;

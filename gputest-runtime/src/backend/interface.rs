@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use gputest_sim::tensor_map::{self, Descriptor};
 use gputest_sim::{Arch, Finding, Kernel, Program, Region};
 
 use super::builtin::{Builtin, Fill, RawJob, RawTally};
@@ -61,6 +62,12 @@ pub(crate) trait Backend: Send + Sync {
     fn variable(&self, module: usize, name: &str) -> Option<(u64, usize)>;
 
     fn static_shared_bytes(&self, module: usize, kernel: &str) -> Result<usize>;
+
+    /// The bytes by which this device knows a tensor map.
+    fn encode_tensor_map(&self, map: &Descriptor) -> Result<[u8; tensor_map::BYTES]> {
+        let encoded = map.encode();
+        encoded.map_err(|rule| Error::new(ErrorKind::Argument, rule))
+    }
 
     /// Runs a kernel to its end.
     fn launch(&self, launch: &CheckedLaunch) -> Result<Vec<Finding>>;

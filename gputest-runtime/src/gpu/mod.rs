@@ -11,6 +11,7 @@ pub(crate) mod probe;
 pub(crate) mod repeat;
 pub(crate) mod selection;
 pub(crate) mod state;
+mod tensor_map;
 
 pub use self::handle::Gpu;
 pub use self::launch::launch_support;

@@ -95,6 +95,18 @@ pub enum Interleave {
     Bytes32,
 }
 
+/// Every swizzle, at the index by which PTX and the driver know it.
+pub const SWIZZLES: [Swizzle; 4] = [
+    Swizzle::None,
+    Swizzle::Bytes32,
+    Swizzle::Bytes64,
+    Swizzle::Bytes128,
+];
+
+/// Every interleave, at the index by which PTX and the driver know it.
+pub const INTERLEAVES: [Interleave; 3] =
+    [Interleave::None, Interleave::Bytes16, Interleave::Bytes32];
+
 impl DataType {
     /// Every type, at the index by which PTX knows it.
     pub(super) const ALL: [Self; 13] = [
@@ -112,6 +124,25 @@ impl DataType {
         Self::Tf32,
         Self::Tf32Ftz,
     ];
+
+    /// The type's `CUtensorMapDataType`, which differs from its number in PTX for three types.
+    #[must_use]
+    pub fn driver_number(self) -> u32 {
+        match self {
+            Self::F64 => 8,
+            Self::Bf16 => 9,
+            Self::F32Ftz => 10,
+            _ => self as u32,
+        }
+    }
+
+    /// The type that a `CUtensorMapDataType` stands for, if sm_90 has it.
+    #[must_use]
+    pub fn from_driver_number(number: u32) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|ty| ty.driver_number() == number)
+    }
 
     /// The size of an element.
     #[must_use]
@@ -133,20 +164,12 @@ impl DataType {
 }
 
 impl Swizzle {
-    /// Every swizzle, at the index by which PTX and the driver know it.
-    #[doc(hidden)]
-    pub const ALL: [Self; 4] = [Self::None, Self::Bytes32, Self::Bytes64, Self::Bytes128];
-
     pub(super) fn span_bytes(self) -> Option<u32> {
         (self != Self::None).then_some(CHUNK_BYTES << self as u32)
     }
 }
 
 impl Interleave {
-    /// Every interleave, at the index by which PTX and the driver know it.
-    #[doc(hidden)]
-    pub const ALL: [Self; 3] = [Self::None, Self::Bytes16, Self::Bytes32];
-
     pub(super) fn slice_bytes(self) -> Option<u32> {
         match self {
             Self::None => None,

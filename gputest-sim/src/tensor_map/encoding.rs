@@ -9,7 +9,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::descriptor::{DataType, Descriptor, Interleave, MAX_RANK, Swizzle, Traversal};
+use super::descriptor::{DataType, Descriptor, INTERLEAVES, MAX_RANK, SWIZZLES, Traversal};
 
 /// The size of a tensor map.
 pub const BYTES: usize = 128;
@@ -107,8 +107,8 @@ impl Descriptor {
             strides: encoded.strides[..rank - 1].to_vec(),
             traversal,
             element_strides: plus_one(encoded.element_strides)[..rank].to_vec(),
-            interleave: *Interleave::ALL.get(usize::from(encoded.interleave))?,
-            swizzle: *Swizzle::ALL.get(usize::from(encoded.swizzle))?,
+            interleave: *INTERLEAVES.get(usize::from(encoded.interleave))?,
+            swizzle: *SWIZZLES.get(usize::from(encoded.swizzle))?,
             fills_nan: encoded.fills_nan != 0,
         })
     }
@@ -188,9 +188,9 @@ pub(crate) fn replace(
         Field::ElementStride => *entry(&mut encoded.element_strides, ordinal)? = less_one,
         Field::ElemType => encoded.data_type = choice("element type", DataType::ALL.len())?,
         Field::InterleaveLayout => {
-            encoded.interleave = choice("interleave", Interleave::ALL.len())?;
+            encoded.interleave = choice("interleave", INTERLEAVES.len())?;
         }
-        Field::SwizzleMode => encoded.swizzle = choice("swizzle", Swizzle::ALL.len())?,
+        Field::SwizzleMode => encoded.swizzle = choice("swizzle", SWIZZLES.len())?,
         Field::SwizzleAtomicity => encoded.swizzle_atomicity = choice("swizzle atomicity", 1)?,
         Field::FillMode => encoded.fills_nan = choice("fill mode", 2)?,
     }

@@ -20,7 +20,9 @@ mod tests;
 mod traversal;
 mod values;
 
-pub use descriptor::{DataType, Descriptor, Interleave, MAX_RANK, Swizzle, Traversal};
+pub use descriptor::{
+    DataType, Descriptor, INTERLEAVES, Interleave, MAX_RANK, SWIZZLES, Swizzle, Traversal,
+};
 pub use encoding::BYTES;
 pub(crate) use encoding::{Field, replace};
 pub(crate) use traversal::{Piece, Request, swizzle};

@@ -14,7 +14,7 @@ fn tiled_copies() -> impl Strategy<Value = (Descriptor, Vec<i32>)> {
     let dimension = (1..12u64, 1..4u32, 1..3u32, -2..12i32);
     let outer = vec(dimension, 0..MAX_RANK);
     let types = select(&DataType::ALL[..]);
-    let swizzles = select(&Swizzle::ALL[..]);
+    let swizzles = select(&SWIZZLES[..]);
     (types, swizzles, 1..100u64, 1..9u32, -2..6i32, outer).prop_map(
         |(data_type, swizzle, width, chunks, first_chunk, outer)| {
             let per_chunk = 16 / data_type.bytes();

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use bytemuck::bytes_of;
 use cudarc::driver::sys::CUfunction_attribute;
 use cudarc::driver::{CudaStream, result};
+use gputest_sim::tensor_map::{self, Descriptor};
 use gputest_sim::{Finding, Program};
 
 use super::gate::{Activity, take_turn};
@@ -139,6 +140,11 @@ impl Backend for Cuda {
         // SAFETY: the function's module is loaded.
         let bytes = unsafe { result::function::get_function_attribute(function.0, attribute) };
         Ok(bytes.doing("describe a kernel")? as usize)
+    }
+
+    fn encode_tensor_map(&self, map: &Descriptor) -> Result<[u8; tensor_map::BYTES]> {
+        self.stream.bind()?;
+        super::tensor_map::encode(map)
     }
 
     fn launch(&self, launch: &CheckedLaunch) -> Result<Vec<Finding>> {

@@ -9,6 +9,7 @@ mod physical_device;
 mod search;
 mod status;
 mod stream;
+mod tensor_map;
 mod workspace;
 
 pub(crate) use self::device_backend::Cuda;

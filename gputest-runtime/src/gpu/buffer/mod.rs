@@ -2,6 +2,7 @@
 
 mod pointer;
 mod span;
+pub(crate) mod tensor_map;
 
 use std::any::type_name;
 use std::fmt;
