@@ -3,16 +3,11 @@
 use gputest_sim::Arch;
 use gputest_sim::limits::{
     BLOCK_EXTENTS, BLOCK_THREADS, DEFAULT_SHARED_BYTES, GRID_EXTENTS, MULTIPROCESSORS,
-    RESERVED_SHARED_BYTES,
 };
 
 pub(crate) const WARP_SIZE: usize = 32;
 pub(crate) const PITCH_ALIGNMENT: usize = 512;
 pub(crate) const GREATEST_PRIORITY: i32 = -5;
-/// A block gets its shared memory in multiples of this many bytes.
-pub(crate) const SHARED_GRANULE: usize = 128;
-/// The most multiprocessors that a real card from sm_80 to sm_90 has.
-pub(crate) const MOST_MULTIPROCESSORS: usize = 144;
 /// The last `CUdevice_attribute` of CUDA 13.0.
 const LAST_ATTRIBUTE: i32 = 147;
 
@@ -29,31 +24,30 @@ impl Card {
         }
     }
 
+    /// No real card of the architecture has more multiprocessors than this.
+    pub fn most_multiprocessors(self) -> usize {
+        if self.0.sm() > 90 { 192 } else { 144 }
+    }
+
     pub fn threads_per_multiprocessor(self) -> usize {
-        if matches!(self.0.sm(), 86..=89) {
-            1536
-        } else {
-            2048
-        }
+        self.0.limits().resident_threads
     }
 
     fn blocks_per_multiprocessor(self) -> usize {
-        match self.0.sm() {
-            86 | 87 => 16,
-            89 => 24,
-            _ => 32,
-        }
+        self.0.limits().resident_blocks
     }
 
     pub fn shared_bytes_per_multiprocessor(self) -> usize {
-        self.0.max_shared_bytes() + RESERVED_SHARED_BYTES
+        self.0.max_shared_bytes() + self.0.limits().reserved_shared_bytes
     }
 
     /// How many blocks one multiprocessor holds at once. The simulator does not count registers.
     pub fn resident_blocks(self, threads: usize, shared_bytes: usize) -> usize {
         let by_threads = self.threads_per_multiprocessor() / threads.next_multiple_of(WARP_SIZE);
-        let taken = (shared_bytes + RESERVED_SHARED_BYTES).next_multiple_of(SHARED_GRANULE);
-        let by_memory = self.shared_bytes_per_multiprocessor() / taken;
+        let limits = self.0.limits();
+        let taken = (shared_bytes + limits.reserved_shared_bytes).max(1);
+        let by_memory =
+            self.shared_bytes_per_multiprocessor() / taken.next_multiple_of(limits.shared_granule);
         by_threads
             .min(by_memory)
             .min(self.blocks_per_multiprocessor())
@@ -89,7 +83,8 @@ impl Card {
             95 | 115 => 1, // COOPERATIVE_LAUNCH, MEMORY_POOLS_SUPPORTED
             97 => self.0.max_shared_bytes(), // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
             106 => self.blocks_per_multiprocessor(),
-            111 => RESERVED_SHARED_BYTES,
+            111 => self.0.limits().reserved_shared_bytes,
+            120 | 127 => usize::from(sm >= 90), // CLUSTER_LAUNCH, TENSOR_MAP_ACCESS_SUPPORTED
             _ if (1..=LAST_ATTRIBUTE).contains(&attribute) => 0,
             _ => return None,
         };

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::limits::{CLUSTER_BLOCKS, PORTABLE_CLUSTER_BLOCKS, RESERVED_SHARED_BYTES};
+
 /// A CUDA architecture, which displays as `sm_80` or `sm_90a`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Arch {
@@ -62,18 +64,74 @@ impl Arch {
         self.sm
     }
 
-    /// The most shared memory that a block can opt into on a card from sm_80 to sm_90, in bytes.
-    ///
-    /// The figures are from the CUDA programming guide's table of limits.
+    /// The architecture without its suffix, which is how a card is named.
+    #[must_use]
+    pub const fn card(self) -> Self {
+        Self::new(self.sm)
+    }
+
+    /// Whether PTX for this architecture loads on a card.
+    #[must_use]
+    pub fn runs_on(self, card: Self) -> bool {
+        match self.features {
+            Features::Baseline => self.sm <= card.sm,
+            Features::Family => self.sm <= card.sm && self.sm / 10 == card.sm / 10,
+            Features::Specific => self.sm == card.sm,
+        }
+    }
+
+    /// The limits of its cards. An architecture that is not listed gets those of sm_120.
+    #[must_use]
+    pub const fn limits(self) -> CardLimits {
+        let (shared_kib, threads, blocks, cluster_blocks) = match self.sm {
+            ..75 => (96, 2048, 32, 0),
+            75 => (64, 1024, 16, 0),
+            80 => (163, 2048, 32, 0),
+            86 => (99, 1536, 16, 0),
+            87 => (163, 1536, 16, 0),
+            89 => (99, 1536, 24, 0),
+            90 | 100 | 103 => (227, 2048, 32, CLUSTER_BLOCKS),
+            110 => (227, 1536, 24, PORTABLE_CLUSTER_BLOCKS),
+            _ => (99, 1536, 24, PORTABLE_CLUSTER_BLOCKS),
+        };
+        let (reserved_shared_bytes, shared_granule) = match self.sm {
+            ..80 => (0, 256),
+            _ => (RESERVED_SHARED_BYTES, 128),
+        };
+        CardLimits {
+            shared_bytes: shared_kib << 10,
+            reserved_shared_bytes,
+            shared_granule,
+            resident_threads: threads,
+            resident_blocks: blocks,
+            cluster_blocks,
+        }
+    }
+
+    /// The most shared memory that a block can opt into, in bytes.
     #[must_use]
     pub const fn max_shared_bytes(self) -> usize {
-        let kib = match self.sm {
-            86 | 89 => 99,
-            80 | 87 => 163,
-            _ => 227,
-        };
-        kib << 10
+        self.limits().shared_bytes
     }
+}
+
+/// The limits that differ between cards, as the CUDA programming guide and `cuda_occupancy.h` give
+/// them.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct CardLimits {
+    /// The most shared memory that a block can opt into.
+    pub shared_bytes: usize,
+    /// The shared memory that the driver adds to each block.
+    pub reserved_shared_bytes: usize,
+    /// A block gets its shared memory in multiples of this many bytes.
+    pub shared_granule: usize,
+    /// The threads that one multiprocessor holds at once.
+    pub resident_threads: usize,
+    /// The blocks that one multiprocessor holds at once.
+    pub resident_blocks: usize,
+    /// The blocks of a cluster, for a kernel that opts in to all. It is 0 on a card with no clusters.
+    pub cluster_blocks: u32,
 }
 
 impl fmt::Display for Arch {
@@ -93,6 +151,18 @@ mod tests {
             assert_eq!((arch.sm(), arch.to_string()), (sm, format!("sm_{version}")));
         }
         assert_ne!(Arch::from_version("90a"), Some(Arch::new(90)));
+    }
+
+    #[test]
+    fn a_suffix_narrows_the_cards_that_load_the_ptx() {
+        let cards = |version| {
+            let arch = Arch::from_version(version).unwrap();
+            let all = [89, 90, 100, 103, 120].into_iter();
+            Vec::from_iter(all.filter(|&sm| arch.runs_on(Arch::new(sm))))
+        };
+        assert_eq!(cards("90"), [90, 100, 103, 120]);
+        assert_eq!(cards("90a"), [90]);
+        assert_eq!(cards("100f"), [100, 103]);
     }
 
     #[test]

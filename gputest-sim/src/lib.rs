@@ -39,7 +39,7 @@ mod tensor;
 pub mod tensor_map;
 
 pub use address::{MAPPED_ADDRESSES, MAPPED_GAP};
-pub use arch::Arch;
+pub use arch::{Arch, CardLimits};
 pub use byte_set::{ByteSet, Touched};
 pub use cluster::ClusterRules;
 pub use device::Device;

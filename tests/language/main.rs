@@ -8,6 +8,7 @@ mod lists;
 mod options;
 mod policy;
 mod suites;
+mod targets;
 
 use std::process::Command;
 

@@ -177,3 +177,44 @@ fn a_wide_integer_may_be_given_in_halves_but_not_by_one(gpu: &Gpu) {
         &["`first` is `u32`"],
     );
 }
+
+#[derive(Clone, Copy, DeviceValue)]
+#[repr(C, align(64))]
+struct Descriptor {
+    words: [u64; 16],
+}
+
+#[derive(Clone, Copy, DeviceValue)]
+#[repr(C)]
+struct Problem {
+    rows: u8,
+    descriptor: Descriptor,
+}
+
+#[gpu_test]
+fn a_parameter_may_be_aligned_to_64_bytes(gpu: &Gpu) {
+    let kernels = gpu.compile(Source::inline(
+        "struct alignas(64) Descriptor { unsigned long long words[16]; };
+        struct Problem { unsigned char rows; Descriptor descriptor; };
+        __device__ __noinline__ unsigned long long read(const Descriptor* at, int word) {
+            unsigned long long address;
+            asm volatile(\"mov.b64 %0, %1;\" : \"=l\"(address) : \"l\"(at));
+            return at->words[word] + address % 64 * 1000;
+        }
+        __global__ void last_words(unsigned long long* out, const __grid_constant__ Descriptor alone,
+                                   unsigned char word, const __grid_constant__ Problem problem) {
+            out[0] = read(&alone, word);
+            out[1] = read(&problem.descriptor, word) + problem.rows;
+        }",
+    ));
+    let counting_from = |first: u64| Descriptor {
+        words: std::array::from_fn(|word| first + word as u64),
+    };
+    let problem = Problem {
+        rows: 3,
+        descriptor: counting_from(200),
+    };
+    let mut out = gpu.output::<u64>(2);
+    launch!(kernels, last_words<<<1, 1>>>(&mut out, counting_from(100), 15u8, problem));
+    unit_check!(out, [115u64, 218]);
+}

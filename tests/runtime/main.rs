@@ -6,6 +6,7 @@ mod as_a_gpu;
 mod buffers;
 mod cache;
 mod child;
+mod clusters;
 mod compiling;
 #[cfg(feature = "cudarc-019")]
 mod cudarc_interop;
@@ -19,6 +20,7 @@ mod refusals;
 mod separation;
 mod source_files;
 mod staleness;
+mod targets;
 #[cfg(target_os = "linux")]
 mod toolkits;
 mod variables;

@@ -10,7 +10,6 @@ use super::device::card;
 use super::module::max_threads;
 use crate::call::{Call, enter};
 use crate::caller::KernelRun;
-use crate::card::MOST_MULTIPROCESSORS;
 use crate::execution::{Execution, Work};
 use crate::finding::{HostFinding, HostSite, LAUNCHED};
 use crate::handle::Handle;
@@ -189,7 +188,7 @@ fn check_shape(
         // The card has few multiprocessors, so a grid is refused only if no real one could hold it.
         let resident = card().resident_blocks(threads, code.static_shared + shared_bytes as usize);
         if grid.into_iter().map(u64::from).product::<u64>()
-            > (resident * MOST_MULTIPROCESSORS) as u64
+            > (resident * card().most_multiprocessors()) as u64
         {
             return Err(COOPERATIVE_LAUNCH_TOO_LARGE);
         }

@@ -72,11 +72,14 @@ fn parse(image: &[u8]) -> Result<Program, Refusal> {
         Refusal(status, format!("the module is refused: {error}"))
     })?;
     let [target, device] = [program.target(), card().0];
-    if target.sm() > device.sm() {
-        let sm = target.sm();
-        let text = format!(
-            "the module is for {target}, and the simulator is {device}; give `min_sm = {sm}`"
-        );
+    if !target.runs_on(device) {
+        let option = if target == target.card() {
+            format!("`min_sm = {}`", target.sm())
+        } else {
+            format!("the test `arch = {target}`")
+        };
+        let text =
+            format!("the module is for {target}, and the simulator is {device}; give {option}");
         return Err(Refusal(INVALID_PTX, text));
     }
     // Any other fault of a kernel's waits until that is used, and leaves the rest of the module alone.

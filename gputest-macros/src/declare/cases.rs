@@ -6,6 +6,7 @@ use syn::Error;
 
 use super::args::{Args, Axis, Mark};
 use super::errors::fail_with_all;
+use super::function::ParameterKind;
 use super::value::{self, AxisRow, Value};
 
 /// More than this is almost surely a mistake, and would take minutes to compile.
@@ -122,10 +123,12 @@ fn selects_something(args: &Args, mark: &Mark, cases: &[Case]) -> syn::Result<()
     Ok(())
 }
 
-/// `f16` for a type, `n_31` for a value, and `m_1_n_7` for a combination.
+/// `f16` for a type, `sm_75` for a target, `n_31` for a value, and `m_1_n_7` for a combination.
 fn label(args: &Args, axis: &Axis, row: &AxisRow) -> String {
     let part = |(&parameter, value): (&usize, &Value)| match &args.parameters[parameter] {
-        parameter if parameter.is_type() => value.label.clone(),
+        parameter if parameter.is_type() || matches!(parameter.kind, ParameterKind::Target) => {
+            value.label.clone()
+        }
         parameter => format!("{}_{}", parameter.label(), value.label),
     };
     axis.parameters

@@ -105,6 +105,8 @@ pub fn runner(function: &TestFunction, args: &Args, cases: &[Case]) -> TokenStre
     let policy = &options.policy;
     let lines = lines(function);
     let requires_gpu = options.requires_gpu;
+    let target = option(target(args, cases, &index).as_ref());
+    let is_simulated = args.target().is_some();
 
     let [sweep, body_of_case, run] = ["sweep", "body", "run"].map(local);
     let test = quote!(#support::run(&#support::Test {
@@ -117,6 +119,8 @@ pub fn runner(function: &TestFunction, args: &Args, cases: &[Case]) -> TokenStre
         heap_bytes: #heap_bytes,
         stack_bytes: #stack_bytes,
         min_sm: #min_sm,
+        target: #target,
+        is_simulated: #is_simulated,
         requires_gpu: #requires_gpu,
         max_steps: #max_steps,
         timeout: #timeout,
@@ -163,6 +167,16 @@ pub fn runner(function: &TestFunction, args: &Args, cases: &[Case]) -> TokenStre
             #statements
         }
     }
+}
+
+/// What follows `sm_` in the architecture of the case that `index` counts to, if the test names any.
+fn target(args: &Args, cases: &[Case], index: &Ident) -> Option<TokenStream> {
+    let Some(parameter) = args.target() else {
+        return args.options.arch.as_ref().map(|version| quote!(#version));
+    };
+    let values = cases.iter().filter_map(|case| case.value(args, parameter));
+    let versions = values.map(|value| value.label.trim_start_matches("sm_"));
+    Some(quote!([#(#versions),*][#index]))
 }
 
 /// The `Body` that makes `calls`.
@@ -242,6 +256,7 @@ fn call(function: &TestFunction, args: &Args, case: &Case) -> TokenStream {
                 None => quote!(#value),
             }),
             ParameterKind::Gpu => arguments.push(quote::ToTokens::into_token_stream(local("gpu"))),
+            ParameterKind::Target => {}
         }
     }
     let name = function.name();

@@ -24,6 +24,8 @@ pub enum ParameterKind {
     Const(Box<Type>),
     Value,
     Gpu,
+    /// The axis of `simulate`, which the function does not take.
+    Target,
 }
 
 #[derive(Clone)]

@@ -5,6 +5,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use super::parse::{KernelName, KernelSyntax, LaunchSyntax, TemplateArgument};
+use crate::policy::optional;
 use crate::written;
 
 pub fn launch(launch: &LaunchSyntax, method: &str) -> TokenStream {
@@ -18,12 +19,16 @@ pub fn launch(launch: &LaunchSyntax, method: &str) -> TokenStream {
         ..
     } = launch;
     let cooperative = kernel.cooperative;
+    let dependent = kernel.dependent;
     let name = name(kernel, &root);
     let method = format_ident!("{method}");
     let shared_bytes = launch
         .shared_bytes
         .as_ref()
         .map_or(quote!(0), |bytes| quote!(#support::Count::count(#bytes)));
+    let cluster = launch.cluster.as_ref();
+    let cluster =
+        optional(cluster.map(|extents| quote!(#support::Dimensions::dimensions(#extents))));
     let arguments = launch
         .arguments
         .iter()
@@ -39,9 +44,11 @@ pub fn launch(launch: &LaunchSyntax, method: &str) -> TokenStream {
             module: &(#module),
             kernel: #name,
             cooperative: #cooperative,
+            dependent: #dependent,
             grid: #support::Dimensions::dimensions(#grid),
             block: #support::Dimensions::dimensions(#block),
             shared_bytes: #shared_bytes,
+            cluster: #cluster,
             arguments: &[#(#arguments),*],
         }
         .#method()

@@ -1,4 +1,4 @@
-//! `launch!(module, name<T, {N}><<<grid, block, shared_bytes>>>(arguments))`.
+//! `launch!(module, name<T, {N}><<<grid, block, shared_bytes, cluster = extents>>>(arguments))`.
 
 mod expand;
 mod parse;

@@ -14,6 +14,7 @@ pub struct LaunchSyntax {
     pub grid: Expr,
     pub block: Expr,
     pub shared_bytes: Option<Expr>,
+    pub cluster: Option<Expr>,
     pub arguments: Vec<Expr>,
     /// The arguments as they were written.
     pub source: String,
@@ -21,6 +22,7 @@ pub struct LaunchSyntax {
 
 pub struct KernelSyntax {
     pub cooperative: bool,
+    pub dependent: bool,
     pub name: KernelName,
     pub template: Option<Vec<TemplateArgument>>,
 }
@@ -74,7 +76,9 @@ impl Parse for LaunchSyntax {
             ));
         }
 
-        let mut shape = expressions(shape.iter().cloned().collect())?.into_iter();
+        let mut shape = expressions(shape.iter().cloned().collect())?;
+        let cluster = take_cluster(&mut shape)?;
+        let mut shape = shape.into_iter();
         let (Some(grid), Some(block)) = (shape.next(), shape.next()) else {
             return Err(Error::new(
                 tokens[open].span(),
@@ -95,9 +99,28 @@ impl Parse for LaunchSyntax {
             grid,
             block,
             shared_bytes,
+            cluster,
             source: arguments.to_string(),
             arguments: expressions(arguments)?,
         })
+    }
+}
+
+/// Removes a last `cluster = extents` from between the chevrons, and gives the extents.
+fn take_cluster(shape: &mut Vec<Expr>) -> Result<Option<Expr>> {
+    let mut cluster = None;
+    if let Some(Expr::Assign(last)) = shape.last()
+        && matches!(&*last.left, Expr::Path(name) if name.path.is_ident("cluster"))
+    {
+        cluster = Some((*last.right).clone());
+        shape.pop();
+    }
+    match shape.iter().find(|part| matches!(part, Expr::Assign(_))) {
+        Some(named) => Err(Error::new_spanned(
+            named,
+            "only the cluster has a name, and it comes last: `<<<grid, block, shared_bytes, cluster = 2>>>`",
+        )),
+        None => Ok(cluster),
     }
 }
 
@@ -112,20 +135,33 @@ fn expressions(tokens: TokenStream) -> Result<Vec<Expr>> {
         .collect())
 }
 
-syn::custom_keyword!(cooperative);
+/// The words before the kernel's name. A kernel may itself be called by one of them.
+fn prefixes(input: ParseStream) -> Result<Vec<Ident>> {
+    let mut words = Vec::new();
+    while input.peek(Ident::peek_any) && (input.peek2(Ident::peek_any) || input.peek2(token::Brace))
+    {
+        let word = Ident::parse_any(input)?;
+        if word != "cooperative" && word != "dependent" || words.contains(&word) {
+            return Err(Error::new(
+                word.span(),
+                "only `cooperative` and `dependent` may come before the kernel's name, each once",
+            ));
+        }
+        words.push(word);
+    }
+    Ok(words)
+}
 
 impl Parse for KernelSyntax {
     fn parse(input: ParseStream) -> Result<Self> {
-        // A kernel may itself be called `cooperative`.
-        let cooperative =
-            input.peek(cooperative) && (input.peek2(Ident::peek_any) || input.peek2(token::Brace));
-        if cooperative {
-            input.parse::<cooperative>()?;
-        }
+        let prefixes = prefixes(input)?;
+        let cooperative = prefixes.iter().any(|word| word == "cooperative");
+        let dependent = prefixes.iter().any(|word| word == "dependent");
         let name = input.parse()?;
         if input.is_empty() {
             return Ok(Self {
                 cooperative,
+                dependent,
                 name,
                 template: None,
             });
@@ -146,6 +182,7 @@ impl Parse for KernelSyntax {
         input.parse::<Token![>]>()?;
         Ok(Self {
             cooperative,
+            dependent,
             name,
             template: Some(template),
         })

@@ -104,9 +104,30 @@ pub(crate) struct DeviceInfo {
     pub multiprocessors: usize,
     /// The most shared memory that a block can opt into.
     pub shared_bytes: usize,
+    /// Whether it also takes the baseline PTX of later cards, as a simulator does that stands for no
+    /// card in particular.
+    pub runs_later_ptx: bool,
 }
 
 impl DeviceInfo {
+    /// Refuses PTX whose `.target` the device cannot load.
+    pub fn check_target(&self, target: Arch) -> Result<()> {
+        let is_baseline = target == target.card();
+        if target.runs_on(self.arch) || is_baseline && self.runs_later_ptx {
+            return Ok(());
+        }
+        let option = if is_baseline {
+            format!("min_sm = {}", target.sm())
+        } else {
+            format!("arch = {target}")
+        };
+        let message = format!(
+            "its PTX is for {target}, which the {self} cannot run. If the kernel is only for \
+             that architecture, give the test `{option}`"
+        );
+        Err(Error::new(ErrorKind::Compile, message))
+    }
+
     pub(super) fn out_of_memory(&self, len: usize, capacity: usize) -> Error {
         let message = format!(
             "out of memory: cannot allocate {len} bytes on the {self}, which has {capacity} in all"
@@ -128,7 +149,11 @@ pub(crate) struct CheckedLaunch<'a> {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: usize,
+    /// The cluster that the launch or the kernel gives.
+    pub cluster: Option<[u32; 3]>,
     pub cooperative: bool,
+    /// Whether it is a programmatic dependent launch on the previous one.
+    pub dependent: bool,
     /// The arguments, laid out as [`Kernel::param_offsets`] says.
     pub params: &'a [u8],
     pub regions: &'a [Region],

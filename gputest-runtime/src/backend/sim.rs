@@ -10,7 +10,9 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::CudaStream;
 use gputest_driver::{Status, Tenant};
 use gputest_loops::bytes;
-use gputest_sim::{Arch, Device, Direction, Finding, LaunchLimits, ModuleId, Program};
+use gputest_sim::{
+    Arch, Device, Direction, Finding, LaunchLimits, ModuleId, Prerequisite, Program,
+};
 
 use super::builtin::Fill;
 use super::interface::{Backend, CheckedLaunch, DeviceInfo};
@@ -37,6 +39,9 @@ struct State {
     device: Device,
     tenant: Option<Tenant>,
     modules: Vec<(ModuleId, Arc<Program>)>,
+    /// What a dependent launch could overlap. A write by the host comes after the whole of the
+    /// previous launch, so it ends this.
+    prerequisite: Option<Prerequisite>,
 }
 
 impl State {
@@ -64,6 +69,12 @@ impl Simulator {
         Self::with(Device::new(arch).starting_at(first_slot()), None)
     }
 
+    /// The same simulator, which also takes the baseline PTX of later cards.
+    pub fn running_later_ptx(mut self) -> Self {
+        self.info.runs_later_ptx = true;
+        self
+    }
+
     /// A back end on a stream of the host code's, where the simulator is the driver.
     #[cfg(feature = "cudarc-019")]
     pub fn sharing(stream: &CudaStream) -> Self {
@@ -80,6 +91,7 @@ impl Simulator {
             reduces_on_device: false,
             multiprocessors: 1,
             shared_bytes: arch.max_shared_bytes(),
+            runs_later_ptx: false,
         };
         Self {
             info,
@@ -87,6 +99,7 @@ impl Simulator {
                 device,
                 tenant,
                 modules: Vec::new(),
+                prerequisite: None,
             }),
             #[cfg(feature = "cudarc-019")]
             stream: std::sync::OnceLock::new(),
@@ -102,6 +115,9 @@ impl Simulator {
         use_them: impl FnOnce(&mut Device),
     ) -> Result<()> {
         let mut state = lock(&self.state);
+        if direction == Direction::Write {
+            state.prerequisite = None;
+        }
         match state.tenant {
             Some(tenant) => tenant.access(direction, address, len, use_them)?,
             None => use_them(&mut state.device),
@@ -236,6 +252,7 @@ impl Backend for Simulator {
     fn launch(&self, launch: &CheckedLaunch) -> Result<Vec<Finding>> {
         let _timer = advice::time_simulator();
         let mut state = lock(&self.state);
+        let prerequisite = state.prerequisite.take().filter(|_| launch.dependent);
         let launch = gputest_sim::Launch {
             module: state.modules[launch.module].0,
             kernel: &launch.kernel.name,
@@ -245,8 +262,8 @@ impl Backend for Simulator {
             params: launch.params,
             regions: launch.regions,
             cooperative: launch.cooperative,
-            cluster: None,
-            prerequisite: None,
+            cluster: launch.cluster,
+            prerequisite: prerequisite.as_ref(),
             seed: launch.seed,
             limits: launch.options.limits(LaunchLimits::default()),
             is_allowed: &|finding| launch.is_allowed(finding),
@@ -256,6 +273,7 @@ impl Backend for Simulator {
             None => state.device.launch(&launch),
         }?;
         print!("{}", outcome.printed);
+        state.prerequisite = outcome.prerequisite;
 
         Ok(outcome.findings)
     }

@@ -18,12 +18,18 @@ pub(crate) const MOST_TRIALS: usize = 100_000;
 /// The architecture that the simulator stands in for unless it is told another.
 pub(crate) const DEFAULT_ARCH: Arch = Arch::new(80);
 /// The architectures that the simulator can stand in for, oldest first.
-pub(crate) const SIMULATED_ARCHS: [Arch; 5] = [
+pub(crate) const SIMULATED_ARCHS: [Arch; 11] = [
+    Arch::new(70),
+    Arch::new(75),
     Arch::new(80),
     Arch::new(86),
     Arch::new(87),
     Arch::new(89),
     Arch::new(90),
+    Arch::new(100),
+    Arch::new(103),
+    Arch::new(110),
+    Arch::new(120),
 ];
 /// Set for the child process that a test is given to itself. Its value is the test's name.
 pub(crate) const RERUN: &str = "GPUTEST_INTERNAL_RERUN";
@@ -115,7 +121,7 @@ pub(crate) fn settings() -> Result<&'static Settings> {
     SETTINGS.as_ref().map_err(Error::clone)
 }
 
-const DEVICES: &str = "`auto`, `gpu`, `gpu:N`, `sim`, or `sim:` with 80, 86, 87, 89 or 90";
+const DEVICES: &str = "`auto`, `gpu`, `gpu:N`, `sim`, or `sim:` with 70, 75, 80, 86, 87, 89, 90, 100, 103, 110 or 120";
 
 fn setting<T>(name: &str, default: T, values: &str, parse: fn(&str) -> Option<T>) -> Result<T> {
     let Some(value) = non_empty(name) else {
@@ -357,7 +363,7 @@ mod tests {
             Some(DeviceChoice::Sim(Arch::new(90)))
         );
         for unknown in [
-            "cuda", "GPU", "gpu:", "gpu:-1", "sim:70", "sim:x", "sim:90a", "auto:1",
+            "cuda", "GPU", "gpu:", "gpu:-1", "sim:61", "sim:x", "sim:90a", "auto:1",
         ] {
             assert_eq!(parse_device(unknown), None, "{unknown}");
         }

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use gputest_sim::LaunchLimits;
+use gputest_sim::{Arch, LaunchLimits};
 
 use crate::base::check_log::{CheckLog, Worth};
 use crate::base::downloads::DownloadLog;
@@ -23,6 +23,10 @@ use crate::base::sync::lock;
 #[derive(Debug, Default)]
 pub(crate) struct TestOptions {
     pub min_sm: Option<u32>,
+    /// The architecture that `arch` names, or that this case of `simulate` has.
+    pub target: Option<Arch>,
+    /// Whether it is a case of `simulate`, which never uses a GPU.
+    pub is_simulated: bool,
     pub requires_gpu: bool,
     pub policy: Policy,
     pub max_steps: Option<u64>,
@@ -72,8 +76,8 @@ pub(crate) struct TestState {
     pub downloads: DownloadLog,
     /// A plain `#[test]` has none.
     pub body: Option<SourceLines>,
-    /// It is set if the test cannot have a simulated stream in this process. It says why, as the
-    /// start of a sentence.
+    /// It is set if the test cannot have the simulator that it needs in this process. It says why, as
+    /// the start of a sentence.
     pub needs_own_process: Arc<OnceLock<String>>,
 }
 
@@ -193,15 +197,23 @@ impl TestState {
         Self::one_of(&cases).unwrap_or(current)
     }
 
-    /// The test behind a call that may be from any of some cases of one body. They differ in name, but
-    /// not in options.
+    /// The test behind a call that may be from any of some cases of one body. Their options differ
+    /// only in their target. Where that does, each must run again in a process of its own.
     pub fn one_of(cases: &[Arc<Self>]) -> Option<Arc<Self>> {
         match cases {
             [] => None,
             [case] => Some(case.clone()),
             [case, ..] => {
+                let targets_differ = cases
+                    .iter()
+                    .any(|other| other.options.target != case.options.target);
                 for case in cases {
                     case.options.policy.assume_matched();
+                    if targets_differ {
+                        let reason =
+                            "A thread of this test could not tell which target it was working for";
+                        case.needs_own_process.get_or_init(|| reason.to_owned());
+                    }
                 }
                 Some(Arc::new(Self {
                     checks: case.checks.clone(),

@@ -80,14 +80,8 @@ impl Options {
 
     /// Of the `-gencode` options, the architecture that the driver would pick for `device`.
     pub fn generated_for(&self, device: Arch) -> Option<Arch> {
-        let runs = |arch: &&Arch| {
-            arch.sm() == device.sm() || arch.sm() < device.sm() && **arch == Arch::new(arch.sm())
-        };
-        let newest = self
-            .generated
-            .iter()
-            .filter(runs)
-            .max_by_key(|arch| arch.sm());
+        let runnable = self.generated.iter().filter(|arch| arch.runs_on(device));
+        let newest = runnable.max_by_key(|arch| (arch.sm(), **arch == device));
         newest.or(self.generated.first()).copied()
     }
 }
@@ -186,12 +180,14 @@ fn names_options_file(word: &str) -> bool {
 }
 
 /// The architecture to compile for on `device`, of those that a compiler knows. PTX runs on every
-/// later card.
+/// later card, but an older architecture cannot stand for one with a suffix.
 pub(super) fn nearest_supported(device: Arch, supported: &[u32]) -> Option<Arch> {
     /// CUDA 13 renamed this one to sm_110, so it is not older than sm_103.
     const RENAMED: u32 = 101;
     if supported.contains(&device.sm()) {
         return Some(device);
+    } else if device != device.card() {
+        return None;
     }
     let older = supported
         .iter()

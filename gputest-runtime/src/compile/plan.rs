@@ -7,6 +7,7 @@ use gputest_sim::Arch;
 use super::options::{Mentions, Options, nearest_supported};
 use super::source::{Compiler, Source, SourceOrigin};
 use super::source_tree::{HeaderSearch, SourceTree};
+use super::toolkit::CUDA_12_PACKAGES;
 use super::{source_file, toolkit};
 use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -40,10 +41,16 @@ impl CompilePlan {
             return Ok(None);
         };
         let arch = nearest_supported(device, supported).ok_or_else(|| {
-            let message = format!(
-                "the CUDA compiler is too new for {device}. CUDA 12 compiles for sm_50 and later: \
-                 set GPUTEST_CUDA_HOME to such a toolkit, or to its wheels"
-            );
+            let message = if device == device.card() {
+                format!(
+                    "the CUDA compiler is too new for {device}. CUDA 12 compiles for sm_50 and later. \
+                     Install it, under NVIDIA's licence, with\n    \
+                     pip install --no-deps --target target/cuda12 {CUDA_12_PACKAGES}\n\
+                     and set GPUTEST_CUDA_HOME to that folder, or to a CUDA 12 toolkit."
+                )
+            } else {
+                format!("the CUDA compiler does not know {device}: set GPUTEST_CUDA_HOME to a toolkit that does")
+            };
             Error::new(ErrorKind::NoCompiler, message)
         })?;
         Ok(Some(format!("-arch=compute_{}", arch.version())))

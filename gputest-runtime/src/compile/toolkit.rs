@@ -10,6 +10,10 @@ use crate::base::error::{Error, ErrorKind, Result};
 pub(super) const PACKAGES: &str = "nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96 \
                         nvidia-cuda-cccl==13.0.85 nvidia-cuda-crt==13.0.88";
 
+/// NVRTC and its headers for the cards that CUDA 13 has dropped. The last wheel has `crt/` and ptxas.
+pub(super) const CUDA_12_PACKAGES: &str = "nvidia-cuda-nvrtc-cu12==12.8.93 nvidia-cuda-runtime-cu12==12.8.90 \
+                        nvidia-cuda-cccl-cu12==12.8.90 nvidia-cuda-nvcc-cu12==12.8.93";
+
 const NVCC_PACKAGES: &str = "nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88";
 
 /// A header from each of the packages of headers, which are installed one by one.

@@ -102,10 +102,10 @@ impl Gpu {
         self.backend().info().is_simulator
     }
 
-    /// The architecture that kernels are compiled for: 90 for `sm_90`.
+    /// The architecture that kernels are compiled for: 90 for `sm_90` and for `sm_90a`.
     #[must_use]
     pub fn sm(&self) -> u32 {
-        self.backend().info().arch.sm()
+        self.state.target().sm()
     }
 
     /// The findings since the last call that only warn, for a test that would rather fail on them.

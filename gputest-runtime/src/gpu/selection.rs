@@ -29,6 +29,9 @@ pub(crate) fn open_unannounced(test: &TestState) -> Result<Arc<dyn Backend>> {
 }
 
 fn open_and_tell(test: &TestState, tell: fn(&Placement)) -> Result<Arc<dyn Backend>> {
+    if test.options.is_simulated {
+        return open_simulator(test);
+    }
     let usual = usual_placement()?;
     let placement = placement_for(&test.options, &usual)?;
     tell(&usual);
@@ -37,15 +40,15 @@ fn open_and_tell(test: &TestState, tell: fn(&Placement)) -> Result<Arc<dyn Backe
         Placement::Simulator(arch) => {
             // A sweep says so before its first trial.
             if let (Placement::Gpu(gpu), Some(needed), None) =
-                (usual, test.options.min_sm, &test.checks)
+                (usual, need(&test.options), &test.checks)
             {
                 let name = &test.name;
                 let gpu = &gpu.info;
                 announce(&format!(
-                    "{name} needs sm_{needed} and the GPU is {gpu}, so it runs on the simulator"
+                    "{name} needs {needed} and the GPU is {gpu}, so it runs on the simulator"
                 ));
             }
-            Arc::new(Simulator::new(arch))
+            simulator(arch, &test.options)
         }
     })
 }
@@ -53,18 +56,45 @@ fn open_and_tell(test: &TestState, tell: fn(&Placement)) -> Result<Arc<dyn Backe
 /// A simulator for the running test, whether or not there is a GPU.
 pub(crate) fn open_simulator(test: &TestState) -> Result<Arc<dyn Backend>> {
     let usual = env::settings()?.device.simulated_arch();
-    Ok(Arc::new(Simulator::new(simulated_arch(
-        test.options.min_sm,
-        usual,
-    )?)))
+    Ok(simulator(
+        simulated_card(&test.options, usual)?,
+        &test.options,
+    ))
+}
+
+/// Unless the test names its card, a simulator from the default one on runs PTX for later cards too,
+/// so that a committed `.ptx` file needs no option.
+fn simulator(card: Arch, options: &TestOptions) -> Arc<dyn Backend> {
+    let simulator = Simulator::new(card);
+    Arc::new(
+        if options.target.is_none() && card.sm() >= DEFAULT_ARCH.sm() {
+            simulator.running_later_ptx()
+        } else {
+            simulator
+        },
+    )
+}
+
+/// What `arch` or `min_sm` asks of a GPU.
+fn need(options: &TestOptions) -> Option<Arch> {
+    options.target.or(options.min_sm.map(Arch::new))
+}
+
+/// Whether a test may run on a GPU of this architecture. A baseline `arch` asks for that very card.
+fn suits(options: &TestOptions, card: Arch) -> bool {
+    match options.target {
+        Some(target) if target == target.card() => target == card,
+        _ => need(options).is_none_or(|needed| needed.runs_on(card)),
+    }
 }
 
 /// Whether a test with these options runs on the simulator. Fails if the test can run nowhere.
 pub(crate) fn uses_simulator(options: &TestOptions) -> Result<bool> {
-    Ok(matches!(
-        placement_for(options, &usual_placement()?)?,
-        Placement::Simulator(_)
-    ))
+    Ok(options.is_simulated
+        || matches!(
+            placement_for(options, &usual_placement()?)?,
+            Placement::Simulator(_)
+        ))
 }
 
 /// Says where the tests of this process run, unless that has been said.
@@ -120,17 +150,17 @@ fn ordinal(wanted: Option<usize>, slot: Option<usize>, count: usize) -> Result<u
 
 fn placement_for(options: &TestOptions, usual: &Placement) -> Result<Placement> {
     let choice = env::settings()?.device;
-    let needed = options.min_sm.unwrap_or(0);
     let refusal = match *usual {
-        Placement::Gpu(gpu) if gpu.info.arch.sm() >= needed => return Ok(Placement::Gpu(gpu)),
+        Placement::Gpu(gpu) if suits(options, gpu.info.arch) => return Ok(Placement::Gpu(gpu)),
         Placement::Gpu(gpu) if options.requires_gpu || choice != DeviceChoice::Auto => {
-            format!("this test needs sm_{needed}, but the GPU is {}", gpu.info)
+            let needed = need(options).unwrap_or(gpu.info.arch);
+            format!("this test needs {needed}, but the GPU is {}", gpu.info)
         }
         Placement::Gpu(_) => {
-            return simulated_arch(options.min_sm, DEFAULT_ARCH).map(Placement::Simulator);
+            return simulated_card(options, DEFAULT_ARCH).map(Placement::Simulator);
         }
         Placement::Simulator(arch) if !options.requires_gpu => {
-            return simulated_arch(options.min_sm, arch).map(Placement::Simulator);
+            return simulated_card(options, arch).map(Placement::Simulator);
         }
         Placement::Simulator(_) if choice == DeviceChoice::Auto => {
             format!(
@@ -143,6 +173,19 @@ fn placement_for(options: &TestOptions, usual: &Placement) -> Result<Placement> 
         }
     };
     Err(Error::new(ErrorKind::Device, refusal))
+}
+
+/// The card that the simulator stands for in a test with these options.
+pub(crate) fn simulated_card(options: &TestOptions, usual: Arch) -> Result<Arch> {
+    let Some(card) = options.target.map(Arch::card) else {
+        return simulated_arch(options.min_sm, usual);
+    };
+    if SIMULATED_ARCHS.contains(&card) {
+        return Ok(card);
+    }
+    let known = SIMULATED_ARCHS.map(|arch| arch.to_string()).join(", ");
+    let message = format!("the simulator cannot stand for {card}. It has {known}");
+    Err(Error::new(ErrorKind::Device, message))
 }
 
 /// The first architecture, from the usual one on, that is at least `min_sm`.
@@ -182,8 +225,23 @@ mod tests {
     fn the_simulator_rises_to_the_architecture_that_a_test_needs() {
         let needing = |sm| simulated_arch(Some(sm), Arch::new(80)).ok().map(Arch::sm);
         assert_eq!(
-            [70, 80, 88, 90, 100].map(needing),
-            [Some(80), Some(80), Some(89), Some(90), None]
+            [70, 80, 88, 90, 100, 121].map(needing),
+            [Some(80), Some(80), Some(89), Some(90), Some(100), None]
         );
+    }
+
+    #[test]
+    fn arch_suits_only_the_cards_that_it_names() {
+        let cards = |version| {
+            let options = TestOptions {
+                target: Arch::from_version(version),
+                ..TestOptions::default()
+            };
+            let all = [89, 90, 100, 103, 120].into_iter();
+            Vec::from_iter(all.filter(|&sm| suits(&options, Arch::new(sm))))
+        };
+        assert_eq!(cards("90a"), [90]);
+        assert_eq!(cards("89"), [89]);
+        assert_eq!(cards("100f"), [100, 103]);
     }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use gputest_loops::random::random_bits;
+use gputest_sim::Arch;
 
 use super::buffer::Allocator;
 use crate::backend::Backend;
@@ -17,6 +18,15 @@ pub(crate) struct GpuState {
     pub allocator: Allocator,
     /// The findings that only warn, until the test takes them.
     pub warnings: Mutex<Vec<Error>>,
+}
+
+impl GpuState {
+    /// The architecture that kernels are compiled for.
+    pub fn target(&self) -> Arch {
+        let card = self.backend.info().arch;
+        let named = self.test.options.target;
+        named.filter(|target| target.runs_on(card)).unwrap_or(card)
+    }
 }
 
 /// The seeds of the simulator's schedules, one for each launch on a `Gpu` in turn.

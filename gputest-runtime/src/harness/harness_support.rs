@@ -5,6 +5,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use gputest_sim::Arch;
+
 use super::rerun::{self, Sharing};
 pub use super::returned::{BodyResult, Returned};
 use super::sweep::SweptCase;
@@ -34,6 +36,9 @@ pub struct Test<'a> {
     pub heap_bytes: Option<usize>,
     pub stack_bytes: Option<usize>,
     pub min_sm: Option<u32>,
+    /// What follows `sm_` in `arch`, or in this case of `simulate`.
+    pub target: Option<&'a str>,
+    pub is_simulated: bool,
     pub requires_gpu: bool,
     pub max_steps: Option<u64>,
     pub timeout: Option<Duration>,
@@ -84,6 +89,8 @@ impl Test<'_> {
         let name = modules.chain([self.name]).collect::<Vec<_>>().join("::");
         let options = TestOptions {
             min_sm: self.min_sm,
+            target: self.target.and_then(Arch::from_version),
+            is_simulated: self.is_simulated,
             requires_gpu: self.requires_gpu,
             policy: Policy::new(self.policy),
             max_steps: self.max_steps,
@@ -104,6 +111,13 @@ impl Test<'_> {
     }
 
     fn judge(&self, state: &Arc<TestState>, is_poisoned: fn() -> bool) -> Verdict {
+        // The test's own host code would reach the GPU, and pass under another card's name.
+        if self.is_simulated
+            && !selection::uses_simulator(&TestOptions::default()).unwrap_or(false)
+            && let Some(verdict) = rerun::on_the_simulator(&state.name, "This process uses a GPU")
+        {
+            return verdict;
+        }
         let ran = self.known_issue(state).and_then(|issue| match &self.sweep {
             None => Ok((issue, self.execute(state)?)),
             Some(sweep) => Ok((
@@ -151,6 +165,7 @@ impl Test<'_> {
         if !(takes_one
             || self.requires_gpu
             || self.min_sm.is_some()
+            || self.target.is_some()
             || state.options.sets_context_limits())
         {
             return Ok(None);

@@ -159,6 +159,8 @@ mod tests {
                         heap_bytes: None,
                         stack_bytes: None,
                         min_sm: None,
+                        target: None,
+                        is_simulated: false,
                         requires_gpu: false,
                         max_steps: None,
                         timeout: None,

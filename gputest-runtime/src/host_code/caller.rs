@@ -11,6 +11,7 @@ use gputest_driver::{Caller, HostCall, HostFinding, HostSite, KernelRun};
 use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits};
 
 use super::{settings, text};
+use crate::backend::cuda::{self, StandIn};
 use crate::base::env::{self, DEFAULT_ARCH, DeviceChoice};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::host_findings;
@@ -27,6 +28,8 @@ use crate::gpu::{finding_text, repeat};
 
 /// A thread's test prints this many notes.
 const NOTES: usize = 4;
+/// A driver that is taken for a GPU's is one card to every test.
+const STAND_IN_GPU: Arch = Arch::new(90);
 
 struct TestCaller {
     /// Its name is empty if the thread runs no test, and the process runs several.
@@ -100,7 +103,9 @@ impl TestCaller {
             working_for: Mutex::default(),
             notes: AtomicUsize::new(0),
         };
-        selection::announce_once(&Placement::Simulator(caller.arch()));
+        if !caller.test.options.is_simulated {
+            selection::announce_once(&Placement::Simulator(caller.arch()));
+        }
         Arc::new(caller)
     }
 
@@ -162,7 +167,13 @@ impl Caller for TestCaller {
     fn arch(&self) -> Arch {
         let usual =
             env::settings().map_or(DEFAULT_ARCH, |settings| settings.device.simulated_arch());
-        let min_sm = settings::get().min_sm.max(self.test.options.min_sm);
+        let options = &self.test.options;
+        if cuda::stand_in() == Some(StandIn::AsAGpu) {
+            return STAND_IN_GPU;
+        } else if options.target.is_some() {
+            return selection::simulated_card(options, usual).unwrap_or(usual);
+        }
+        let min_sm = settings::get().min_sm.max(options.min_sm);
         selection::simulated_arch(min_sm, usual).unwrap_or(usual)
     }
 

@@ -4,6 +4,7 @@ mod model;
 mod options;
 mod parser;
 mod sweep;
+mod target;
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use syn::parse::discouraged::Speculative;
@@ -27,7 +28,8 @@ impl Args {
         function: &TestFunction,
         answers: &mut Answers,
     ) -> syn::Result<Self> {
-        let parameters = function.parameters()?;
+        let mut parameters = function.parameters()?;
+        target::add_parameter(&tokens, &mut parameters)?;
         let args = Self {
             parameters,
             axes: Vec::new(),
@@ -40,10 +42,12 @@ impl Args {
             args,
             unnamed: None,
             selected: Vec::new(),
+            device_options: Vec::new(),
             answers,
         };
         (|input: ParseStream| reader.arguments(input)).parse2(tokens)?;
         reader.check_sweeps()?;
+        target::refuse_conflicts(&reader.device_options)?;
         reader.bind(function)
     }
 }

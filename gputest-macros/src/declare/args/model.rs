@@ -62,6 +62,12 @@ impl Args {
             .position(|sweep| sweep.parameter == parameter)
     }
 
+    /// The parameter that `simulate` fills.
+    pub fn target(&self) -> Option<usize> {
+        let mut parameters = self.parameters.iter();
+        parameters.position(|parameter| matches!(parameter.kind, ParameterKind::Target))
+    }
+
     pub(super) fn is_filled(&self, parameter: usize) -> bool {
         self.place(parameter).is_some() || self.sweep_of(parameter).is_some()
     }
@@ -96,6 +102,8 @@ pub struct Options {
     /// An expression of type `Duration`.
     pub timeout: Option<TokenStream>,
     pub min_sm: Option<TokenStream>,
+    /// What follows `sm_` in the value of `arch`.
+    pub arch: Option<String>,
     pub requires_gpu: bool,
     /// The word `trials`, and its value.
     pub trials: Option<(Ident, TokenStream)>,

@@ -8,10 +8,11 @@ use syn::{Error, Expr, ExprLit, Lit, LitStr, Token, parenthesized, token};
 
 use super::model::{Axis, Effect, IssueDevice, Mark};
 use super::parser::ArgsParser;
+use super::target;
 use crate::declare::rows::Rows;
 use crate::declare::value::{self, KeepPrecedence};
 
-const NAMES: [&str; 11] = [
+const NAMES: [&str; 13] = [
     "ignore",
     "known_issue",
     "allow",
@@ -21,11 +22,20 @@ const NAMES: [&str; 11] = [
     "heap_bytes",
     "stack_bytes",
     "min_sm",
+    "arch",
+    "simulate",
     "requires_gpu",
     "trials",
 ];
 /// Options that leave their names to types too. One of these is an option only before `=` or `(`.
-const SHARED_WITH_TYPES: [&str; 4] = ["deny", "heap_bytes", "stack_bytes", "trials"];
+const SHARED_WITH_TYPES: [&str; 6] = [
+    "deny",
+    "heap_bytes",
+    "stack_bytes",
+    "trials",
+    "arch",
+    "simulate",
+];
 
 /// A word whose Jaro-Winkler similarity to an option is above this is taken for a misspelling of
 /// it.
@@ -66,6 +76,12 @@ pub fn unknown(name: &Ident) -> Error {
 impl ArgsParser<'_> {
     pub(super) fn option(&mut self, input: ParseStream) -> syn::Result<()> {
         let name: Ident = input.parse()?;
+        if target::CHOOSE_THE_DEVICE
+            .iter()
+            .any(|option| name == option)
+        {
+            self.device_options.push(name.clone());
+        }
         let options = &mut self.args.options;
         match name.to_string().as_str() {
             "ignore" => self.mark(&name, Effect::Ignore, input),
@@ -89,6 +105,8 @@ impl ArgsParser<'_> {
                 &mut options.min_sm,
                 number(&name, input, LEAST_SM, "90")?.into_token_stream(),
             ),
+            "arch" => set(&name, &mut options.arch, target::arch(&name, input)?),
+            "simulate" => self.simulate(&name, input),
             "trials" => {
                 let count = number(&name, input, 1, "200")?.into_token_stream();
                 set(&name, &mut options.trials, (name.clone(), count))

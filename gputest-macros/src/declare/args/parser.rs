@@ -17,6 +17,8 @@ pub struct ArgsParser<'a> {
     pub unnamed: Option<(usize, Axis)>,
     /// The parameters that selectors name.
     pub selected: Vec<(Ident, usize)>,
+    /// The names of the options that choose a device, as they were written.
+    pub device_options: Vec<Ident>,
     pub answers: &'a mut Answers,
 }
 

@@ -8,6 +8,7 @@ use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 use cudarc::driver::{DriverError, result};
 use gputest_sim::finding::{Fault, Finding, FindingKind};
 
+use super::extended_launch::{self, INVALID_CLUSTER_SIZE};
 use super::gate::{Activity, take_turn};
 use super::guard::Watch;
 use super::module::DriverFunction;
@@ -133,7 +134,13 @@ fn start(stream: &Stream, function: DriverFunction, launch: &CheckedLaunch) -> R
     let handle = stream.inner.cu_stream();
     // SAFETY: the arguments were checked against the kernel's parameters in number and size. They
     // hold no address of host memory, so whatever the kernel does, it does to the GPU.
-    let start = |()| unsafe { enqueue(function.0, grid, block, shared, handle, &mut args) };
+    let start = |()| unsafe {
+        if launch.cluster.is_some() || launch.dependent {
+            extended_launch::enqueue(function, launch, handle, &mut args)
+        } else {
+            enqueue(function.0, grid, block, shared, handle, &mut args)
+        }
+    };
     let started = opted_in.and_then(start);
 
     let refusal = match started.map_err(|error| error.0) {
@@ -145,6 +152,9 @@ fn start(stream: &Stream, function: DriverFunction, launch: &CheckedLaunch) -> R
         }
         Err(CUresult::CUDA_ERROR_INVALID_VALUE) => {
             "the driver refuses this grid, block or shared memory"
+        }
+        Err(status) if status as u32 == INVALID_CLUSTER_SIZE => {
+            "the GPU cannot hold a cluster of this size, with this block and shared memory"
         }
         _ => return started.doing("start a kernel"),
     };

@@ -1,6 +1,7 @@
 //! A GPU as a back end. Only this module calls the driver.
 
 mod device_backend;
+mod extended_launch;
 mod gate;
 mod guard;
 mod launch;

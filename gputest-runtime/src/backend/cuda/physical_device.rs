@@ -106,6 +106,7 @@ impl PhysicalDevice {
             shared_bytes: attribute(
                 Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
             )? as usize,
+            runs_later_ptx: false,
         };
         let guards = DriverModule::load(ptx::GUARD)?;
         Ok(Self {

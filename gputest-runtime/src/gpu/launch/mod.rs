@@ -43,9 +43,11 @@ pub struct LaunchCall<'a> {
     pub module: &'a Module,
     pub kernel: &'a str,
     pub cooperative: bool,
+    pub dependent: bool,
     pub grid: [i128; 3],
     pub block: [i128; 3],
     pub shared_bytes: i128,
+    pub cluster: Option<[i128; 3]>,
     /// Each argument comes with its source text.
     pub arguments: &'a [(&'a str, Argument)],
 }
@@ -112,15 +114,20 @@ impl LaunchCall<'_> {
         let refused = |message| Error::new(ErrorKind::LaunchConfig, message);
         let grid = shape::grid(self.grid).map_err(refused)?;
         let block = shape::block(self.block, kernel).map_err(refused)?;
+        let device = gpu.backend.info();
+        let cluster = shape::cluster(self.cluster, grid, kernel, device).map_err(refused)?;
+        if self.dependent {
+            shape::require_sm_90("a dependent launch", device).map_err(refused)?;
+        }
         let fixed = gpu.backend.static_shared_bytes(module, &kernel.name)?;
         let shared_bytes =
-            shape::shared_bytes(self.shared_bytes, fixed, gpu.backend.info()).map_err(refused)?;
+            shape::shared_bytes(self.shared_bytes, fixed, device).map_err(refused)?;
 
         let params = self.params(entry);
         let regions = self.regions()?;
         let _progress = progress::show(|| format!("{}: running {}", gpu.test.name, self.kernel));
         let options = &gpu.test.caller().options;
-        options.policy.note_launch(gpu.backend.info().is_simulator);
+        options.policy.note_launch(device.is_simulator);
         let kernel_names = if options.policy.names_a_kernel() {
             names_of(&kernel.name, self.kernel)
         } else {
@@ -132,7 +139,9 @@ impl LaunchCall<'_> {
             grid,
             block,
             shared_bytes,
+            cluster,
             cooperative: self.cooperative,
+            dependent: self.dependent,
             params: &params,
             regions: &regions,
             seed: gpu.schedules.next_seed(),

@@ -1,7 +1,9 @@
-//! Grids, blocks and shared memory, and the limits that both back ends put on them.
+//! Grids, blocks, clusters and shared memory, and the limits that both back ends put on them.
 
 use gputest_sim::Kernel;
-use gputest_sim::limits::{BLOCK_EXTENTS, BLOCK_THREADS, DEFAULT_SHARED_BYTES, GRID_EXTENTS};
+use gputest_sim::limits::{
+    BLOCK_EXTENTS, BLOCK_THREADS, CLUSTER_BLOCKS, DEFAULT_SHARED_BYTES, GRID_EXTENTS,
+};
 
 use crate::backend::DeviceInfo;
 
@@ -106,6 +108,38 @@ pub(super) fn block(given: [i128; 3], kernel: &Kernel) -> Result<[u32; 3], Strin
         "the block is {:?}, which is {threads} threads, but {rule}",
         <(_, _, _)>::from(block)
     ))
+}
+
+/// Refuses `what` on a card older than Hopper.
+pub(super) fn require_sm_90(what: &str, device: &DeviceInfo) -> Result<(), String> {
+    if device.arch.sm() >= 90 {
+        return Ok(());
+    }
+    Err(format!(
+        "{what} needs sm_90, and the device is the {device}. If the kernel is only for such cards, \
+         give the test `min_sm = 90`"
+    ))
+}
+
+/// The cluster that the launch or the kernel gives.
+pub(super) fn cluster(
+    given: Option<[i128; 3]>,
+    grid: [u32; 3],
+    kernel: &Kernel,
+    device: &DeviceInfo,
+) -> Result<Option<[u32; 3]>, String> {
+    let most = match device.arch.limits().cluster_blocks {
+        most @ 1.. if device.is_simulator => most,
+        // A real card's driver knows best how far past the portable size it goes.
+        _ => CLUSTER_BLOCKS,
+    };
+    let check = |given| {
+        require_sm_90("a cluster", device)?;
+        extents("cluster", given, [most; 3])
+    };
+    kernel
+        .cluster
+        .resolve(given.map(check).transpose()?, grid, most)
 }
 
 pub(super) fn shared_bytes(

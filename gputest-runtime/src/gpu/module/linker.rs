@@ -183,6 +183,7 @@ impl Linker {
         program: Program,
         rewritten: Option<String>,
     ) -> Result<Unit> {
+        backend.info().check_target(program.target())?;
         let variables = program.variables().to_vec();
         let program = match &rewritten {
             Some(text) => Program::parse(text)?,

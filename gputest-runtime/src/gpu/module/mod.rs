@@ -49,7 +49,7 @@ pub struct Module {
 impl Module {
     pub(crate) fn new(gpu: Arc<GpuState>, source: Source) -> Result<Self> {
         let label = source.label();
-        let (ptx, plan) = match source.read(gpu.backend.info().arch)? {
+        let (ptx, plan) = match source.read(gpu.target())? {
             CompileInput::Ptx(ptx) => (ptx, None),
             CompileInput::Cuda(plan) => (
                 plan.compile(&[])

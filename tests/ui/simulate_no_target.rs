@@ -1,0 +1,6 @@
+use gputest::prelude::*;
+
+#[gpu_test(simulate())]
+fn scale() {}
+
+fn main() {}
