@@ -215,6 +215,8 @@ mod tests {
                 params: &bytemuck::cast_slice(&params)[..17],
                 regions: &all,
                 cooperative: false,
+                cluster: None,
+                prerequisite: None,
                 seed: 0,
                 limits: gputest_sim::LaunchLimits::default(),
                 is_allowed: &|_| false,
