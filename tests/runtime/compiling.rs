@@ -190,3 +190,13 @@ fn a_missing_header_of_a_library_names_its_wheel(gpu: &Gpu, nvcc: bool) {
     let source = for_compiler(Source::inline("#include <cublas_v0.h>"), nvcc);
     assert_refused(gpu.try_compile(source), Compile, &["`nvidia-cublas`"]);
 }
+
+#[gpu_test(nvcc = [false, true])]
+fn cuda_h_declares_the_tensor_map(gpu: &Gpu, nvcc: bool) {
+    let source = Source::inline(
+        "#include <cuda.h>
+        #include <cuda.h>
+        __global__ void answer(int* out) { *out = sizeof(CUtensorMap) + alignof(CUtensorMap) % 64; }",
+    );
+    assert_eq!(answer(gpu, crate::for_compiler(source, nvcc)), 128);
+}

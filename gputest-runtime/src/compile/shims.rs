@@ -52,10 +52,12 @@ const SHIMS: &[(&str, &str)] = &[
         "cstring",
         "#include <stddef.h>\nnamespace std { using ::memcpy; using ::memset; }\n",
     ),
-    // The real one declares host functions, and kernels want only this from it.
+    // The real one declares host functions, and kernels want only these from it.
     (
         "cuda.h",
-        "#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n",
+        "#pragma once\n\
+         #define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n\
+         typedef struct CUtensorMap_st { alignas(128) unsigned long long opaque[16]; } CUtensorMap;\n",
     ),
     ("algorithm", include_str!("shims/algorithm")),
     from_libcudacxx!("array"),
