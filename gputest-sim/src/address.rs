@@ -150,10 +150,29 @@ pub(crate) struct SharedLayout {
 }
 
 impl SharedLayout {
+    /// The decoded forms of `mapa` and `getctarank` call this, so it takes any bits.
+    #[inline(always)]
     pub fn new(cluster_blocks: u32) -> Self {
         Self {
-            rank_shift: u32::BITS - cluster_blocks.next_power_of_two().ilog2(),
+            rank_shift: cluster_blocks.wrapping_sub(1).leading_zeros(),
         }
+    }
+
+    /// How many variables a block can have.
+    pub fn windows(self) -> usize {
+        (1 << (self.rank_shift - WINDOW_SHIFT)) - 2
+    }
+
+    /// The rank of the block that a shared address points into.
+    #[inline(always)]
+    pub fn rank(self, address: u32) -> u32 {
+        address.unbounded_shr(self.rank_shift)
+    }
+
+    /// The address of the same byte in the block of this rank.
+    #[inline(always)]
+    pub fn in_block(self, rank: u32, address: u32) -> u32 {
+        address ^ (rank ^ self.rank(address)).unbounded_shl(self.rank_shift)
     }
 
     /// Where a shared address lies in the block of this rank. If it points into another block, its
@@ -163,6 +182,9 @@ impl SharedLayout {
         window(address ^ u64::from(rank).wrapping_shl(self.rank_shift))
     }
 }
+
+/// What `mapa` gives for a rank that the cluster lacks. It is in no variable of any block.
+pub(crate) const NO_BLOCK: u32 = u32::MAX << WINDOW_SHIFT | WINDOW_START as u32;
 
 /// The address of a module's `index`th function.
 pub(crate) const fn function(index: usize) -> u64 {
@@ -204,6 +226,11 @@ mod tests {
         let cluster = SharedLayout::new(16);
         let in_block_13 = 13 << 28 | (variable(5) + 12);
         assert_eq!(cluster.window_in(13, in_block_13), at(5));
+        assert_eq!(cluster.rank(in_block_13 as u32), 13);
+        assert_eq!(
+            cluster.window_in(2, cluster.in_block(2, in_block_13 as u32).into()),
+            at(5)
+        );
         assert!(cluster.window_in(12, in_block_13).window > SHARED_WINDOWS / 16);
     }
 }

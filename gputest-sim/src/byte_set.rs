@@ -78,6 +78,12 @@ impl ByteSet {
         })
     }
 
+    /// The lowest of some addresses that is in the set.
+    pub(crate) fn first_among(&self, addresses: Range<u64>) -> Option<u64> {
+        let run = self.first_ending_after(addresses.start)?;
+        (run.start < addresses.end).then(|| run.start.max(addresses.start))
+    }
+
     fn first_ending_after(&self, address: u64) -> Option<&Range<u64>> {
         let index = self.runs.partition_point(|run| run.end <= address);
         self.runs.get(index)

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use crate::byte_set::Touched;
 use crate::finding::{Finding, Object};
-use crate::lanes::LANES;
 use crate::limits;
 
 /// A program that a [`Device`](crate::Device) has loaded, with variables of its own.
@@ -108,23 +107,6 @@ impl Default for LaunchLimits {
             heap_bytes: 8 << 20,
             stack_bytes: 1 << 10,
         }
-    }
-}
-
-/// How many threads a launch has, once its extents have been checked.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Geometry {
-    pub blocks: u32,
-    /// Blocks in one cluster, which have consecutive indices.
-    pub cluster_blocks: u32,
-    /// Threads in one block.
-    pub threads: usize,
-}
-
-impl Geometry {
-    /// Warps in one block.
-    pub fn warps(self) -> usize {
-        self.threads.div_ceil(LANES)
     }
 }
 

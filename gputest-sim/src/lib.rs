@@ -15,6 +15,7 @@ mod exec;
 pub mod finding;
 pub mod float;
 mod flow;
+mod geometry;
 mod guard;
 mod ir;
 mod isa;
@@ -35,7 +36,6 @@ mod report;
 mod simd;
 mod syntax;
 mod tensor;
-#[allow(dead_code, unused_imports)]
 pub mod tensor_map;
 
 pub use address::{MAPPED_ADDRESSES, MAPPED_GAP};
@@ -48,7 +48,7 @@ pub use finding::{Finding, FindingKind};
 pub use launch::{Launch, LaunchLimits, ModuleId, Outcome, Prerequisite, Reach, Region};
 pub use listing::Listed;
 pub use memory::{Contents, MAPPED_PADDING};
-pub use memory_model::{Direction, Scope, Strength};
+pub use memory_model::{Direction, Proxy, Scope, Strength};
 pub use mode::Mode;
 pub use probe::{Count, Probe, set_probe};
 pub use program::{Kernel, Param, Program, Variable};

@@ -52,3 +52,6 @@ pub const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
 
 /// The blocks of a cluster that an H100 allows a kernel which opts in.
 pub const CLUSTER_BLOCKS: u32 = 16;
+
+/// Warps in a warpgroup, as on the hardware.
+pub(crate) const WARPGROUP_WARPS: usize = 4;

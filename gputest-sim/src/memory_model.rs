@@ -60,6 +60,17 @@ pub(crate) enum Caching {
     NonCoherent,
 }
 
+/// A way to memory that does not see a thread's ordinary writes until a `fence.proxy` says so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Proxy {
+    /// The way of bulk copies and `wgmma` to shared memory.
+    AsyncShared,
+    /// The way of bulk copies to global memory.
+    AsyncGlobal,
+    /// The way of a tensor copy to its tensor map.
+    TensorMap,
+}
+
 /// An access's place in the memory model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Semantics {

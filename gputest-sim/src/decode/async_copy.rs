@@ -1,18 +1,16 @@
-//! `cp.async`, `cp.async.bulk` and `cp.reduce.async.bulk`.
+//! `cp.async`.
 
-use super::atomic::bulk_reduction;
 use super::builder::Builder;
+use super::bulk_copy::bulk_copy;
 use super::mbarrier::emit_mbarrier;
 use super::names::Binding;
 use super::qualifiers::without_hints;
 use crate::error::Result;
-use crate::ir::{AsyncCopy, BulkCopy, CopyQueue, GroupWait, MbarrierKind, OpKind, Reg};
+use crate::ir::{AsyncCopy, CopyQueue, GroupWait, MbarrierKind, OpKind, Reg};
 use crate::syntax::{Instruction, Modifiers, Operand, Space, Type};
 
-const UNSUPPORTED: &[&str] = &["tensor", "multicast::cluster", "cp_mask"];
-
 #[inline(never)]
-fn emit(builder: &mut Builder<'_>, copy: AsyncCopy) {
+pub(super) fn emit(builder: &mut Builder<'_>, copy: AsyncCopy) {
     builder.emit(OpKind::AsyncCopy(Box::new(copy)));
 }
 
@@ -21,7 +19,7 @@ pub(super) fn async_copy<'s>(
     instruction: &Instruction<'s>,
     modifiers: &mut Modifiers<'s>,
 ) -> Result<()> {
-    if !modifiers.flag("async") || modifiers.one_of(UNSUPPORTED).is_some() {
+    if !modifiers.flag("async") {
         return Err(instruction.unsupported());
     }
     let instruction = &without_hints(instruction, modifiers);
@@ -99,56 +97,4 @@ fn bytes_filled<'s>(
         rows: 1,
     });
     Ok(filled)
-}
-
-fn bulk_copy<'s>(
-    builder: &mut Builder<'s>,
-    instruction: &Instruction<'s>,
-    modifiers: &mut Modifiers<'s>,
-) -> Result<()> {
-    let action = modifiers.one_of(&["commit_group", "wait_group", "prefetch"]);
-    let copy = match (action, instruction.operands) {
-        (None, _) => AsyncCopy::Bulk(bulk_transfer(builder, instruction, modifiers)?),
-        (Some("commit_group"), []) => AsyncCopy::Commit(CopyQueue::Bulk),
-        (Some("wait_group"), &[Operand::Int(pending)]) => AsyncCopy::Wait(GroupWait {
-            queue: CopyQueue::Bulk,
-            pending,
-            only_reads: modifiers.flag("read"),
-        }),
-        (Some("prefetch"), _) => {
-            modifiers.ignore(&["L2", "global"]);
-            return Ok(());
-        }
-        _ => return Err(instruction.malformed("has the wrong operands")),
-    };
-    emit(builder, copy);
-    Ok(())
-}
-
-fn bulk_transfer<'s>(
-    builder: &mut Builder<'s>,
-    instruction: &Instruction<'s>,
-    modifiers: &mut Modifiers<'s>,
-) -> Result<BulkCopy> {
-    let to_space = modifiers.space();
-    let from_space = modifiers.space();
-    let completion = modifiers.one_of(&["mbarrier::complete_tx::bytes", "bulk_group"]);
-    let barrier = match (to_space, from_space, completion, instruction.operands) {
-        (Space::Global, Space::Shared, Some("bulk_group"), [_, _, _]) => None,
-        (Space::Shared, Space::Global | Space::Shared, Some(_), [_, _, _, barrier]) => {
-            Some(builder.address(barrier, Space::Shared)?)
-        }
-        _ => return Err(instruction.unsupported()),
-    };
-    let to = builder.address(&instruction.operands[0], to_space)?;
-    Ok(BulkCopy {
-        to,
-        from: builder.address(&instruction.operands[1], from_space)?,
-        size: builder.source_row(&instruction.operands[2], Type::U32)?,
-        barrier,
-        reduction: match modifiers.flag("reduce") {
-            true => Some(bulk_reduction(builder, modifiers, to)?),
-            false => None,
-        },
-    })
 }

@@ -3,15 +3,16 @@
 use std::ops::RangeInclusive;
 
 use super::builder::Builder;
+use super::bulk_copy::from_registers;
 use super::qualifiers::{atomic_semantics, vector_width, without_hints};
 use super::rows::RowList;
 use crate::error::Result;
-use crate::ir::{Address, Atomic, AtomicOperator, OpKind, Update};
+use crate::ir::{Atomic, AtomicOperator, OpKind, Update};
 use crate::isa;
 use crate::memory_model::Direction::{Read, Write};
 use crate::syntax::{Instruction, Modifiers, Type};
 
-const OPERATORS: &[(&str, AtomicOperator)] = &[
+pub(super) const OPERATORS: &[(&str, AtomicOperator)] = &[
     ("cas", AtomicOperator::CompareAndSwap),
     ("exch", AtomicOperator::Exchange),
     ("add", AtomicOperator::Add),
@@ -39,45 +40,18 @@ fn update(operator: AtomicOperator, ty: Type) -> Option<Update> {
     })
 }
 
-/// Takes the operator and the type of `cp.reduce.async.bulk`, and gives what it does with each
-/// element at `address`. Unlike `red`, it keeps an f32 that is subnormal, as an H100 does.
-pub(super) fn bulk_reduction<'s>(
-    builder: &mut Builder<'s>,
-    modifiers: &mut Modifiers<'s>,
-    address: Address,
-) -> Result<Atomic> {
-    let operator = modifiers
-        .choice(OPERATORS)
-        .ok_or_else(|| modifiers.unsupported())?;
-    modifiers.flag("noftz");
-    let ty = modifiers.ty()?;
-    let Some(Update::Combine { shared, global }) = update(operator, ty) else {
-        return Err(modifiers.unsupported());
-    };
-    let global = if ty == Type::F32 { shared } else { global };
-    Ok(Atomic {
-        address,
-        semantics: atomic_semantics(modifiers),
-        operator,
-        update: Update::Combine { shared, global },
-        ty,
-        results: Vec::new(),
-        result_is_read: false,
-        operands: RowList::consecutive(builder.frame.temporary()?, ty.rows()).to_vec(),
-        expected: Vec::new(),
-    })
-}
-
 pub(super) fn atomic<'s>(
     builder: &mut Builder<'s>,
     instruction: &Instruction<'s>,
     modifiers: &mut Modifiers<'s>,
 ) -> Result<()> {
     let instruction = without_hints(instruction, modifiers);
-    let operator = match modifiers.choice(OPERATORS) {
-        Some(operator) if !modifiers.flag("async") => operator,
-        _ => return Err(instruction.unsupported()),
-    };
+    if instruction.opcode() == "red" && modifiers.flag("async") {
+        return from_registers(builder, &instruction, modifiers);
+    }
+    let operator = modifiers
+        .choice(OPERATORS)
+        .ok_or_else(|| instruction.unsupported())?;
     let semantics = atomic_semantics(modifiers);
     let space = modifiers.space();
     let width = vector_width(modifiers);

@@ -1,4 +1,4 @@
-//! Branches, the ways to end a thread or a function, scheduling hints, and the stack.
+//! Branches, the ways to end a thread or a function, dependent launches, and the stack.
 
 use super::builder::Builder;
 use crate::error::Result;
@@ -65,23 +65,29 @@ pub(super) fn nanosleep<'s>(
     Ok(())
 }
 
-/// Decodes `pmevent`, `griddepcontrol` and `setmaxnreg` to nothing. They speak to the profiler and
-/// the schedulers, and launches never overlap in the simulator.
-pub(super) fn scheduling_hint<'s>(
+/// Decodes `pmevent` to nothing, since it only speaks to a profiler.
+pub(super) fn pmevent<'s>(
     _: &mut Builder<'s>,
     instruction: &Instruction<'s>,
     modifiers: &mut Modifiers<'s>,
 ) -> Result<()> {
-    let (known, operands): (&[&str], _) = match instruction.opcode() {
-        "pmevent" => (&["mask"], 1),
-        "griddepcontrol" => (&["wait", "launch_dependents"], 0),
-        _ => (&["inc", "dec", "sync", "aligned", "u32"], 1),
-    };
-    modifiers.ignore(known);
-    if instruction.operands.len() != operands {
-        return Err(instruction.wrong_operand_count());
+    modifiers.flag("mask");
+    instruction.expect_operands(1)
+}
+
+/// Launches never overlap in the simulator, so `launch_dependents` only marks its kernel.
+pub(super) fn griddepcontrol<'s>(
+    builder: &mut Builder<'s>,
+    instruction: &Instruction<'s>,
+    modifiers: &mut Modifiers<'s>,
+) -> Result<()> {
+    if modifiers.flag("launch_dependents") {
+        builder.linker.executable.launches_dependents = true;
+    } else {
+        modifiers.require_all(&["wait"])?;
+        builder.emit(OpKind::AwaitPrerequisite);
     }
-    Ok(())
+    instruction.expect_operands(0)
 }
 
 /// Decodes `alloca`, `stacksave` and `stackrestore`.

@@ -2,7 +2,10 @@
 
 use super::builder::{Builder, alu_op};
 use super::rows::RowList;
-use super::{async_copy, atomic, barrier, call, collective, control, load_store, mbarrier, moves};
+use super::{
+    async_copy, atomic, barrier, bulk_copy, call, collective, control, load_store, mbarrier, moves,
+    warpgroup,
+};
 use crate::compute::{Compute, MAX_SOURCES};
 use crate::error::Result;
 use crate::ir::{GuardPredicate, Matrix, MatrixKind, OpKind, Reg};
@@ -26,16 +29,22 @@ fn decoder_of(opcode: &str) -> Option<OpcodeDecoder> {
         "selp" => moves::selp,
         "cvta" => moves::cvta,
         "isspacep" => moves::isspacep,
+        "mapa" => moves::mapa,
+        "getctarank" => moves::getctarank,
         "ld" | "ldu" | "st" => load_store::load_or_store,
         "ldmatrix" | "stmatrix" => load_store::matrix_load_or_store,
         "prefetch" | "prefetchu" | "applypriority" | "createpolicy" => load_store::cache_hint,
         "discard" => load_store::discard,
         "atom" | "red" => atomic::atomic,
         "cp" => async_copy::async_copy,
+        "tensormap" => bulk_copy::tensormap,
         "bra" | "brx" => control::branch,
         "ret" | "exit" | "trap" | "brkpt" => control::terminator,
         "nanosleep" => control::nanosleep,
-        "pmevent" | "griddepcontrol" | "setmaxnreg" => control::scheduling_hint,
+        "pmevent" => control::pmevent,
+        "griddepcontrol" => control::griddepcontrol,
+        "wgmma" => warpgroup::wgmma,
+        "setmaxnreg" => warpgroup::setmaxnreg,
         "alloca" | "stacksave" | "stackrestore" => control::stack,
         "call" => call::call,
         "bar" | "barrier" => barrier::barrier,
@@ -125,7 +134,7 @@ fn emit_tensor_operation<'s>(
 
 /// The rows of every member of every operand, in order.
 #[inline(never)]
-fn fragment_rows<'s>(
+pub(super) fn fragment_rows<'s>(
     builder: &mut Builder<'s>,
     operands: &[TypedOperand<'s>],
     direction: Direction,

@@ -79,11 +79,14 @@ impl Linker {
             align: declared.align,
             line: declared.line,
             offset: 0,
+            skew: 0,
         };
         if !declared.external {
             return self.add_shared(variable);
         }
         if let Some(index) = self.dynamic_shared {
+            let align = &mut self.executable.shared[index].align;
+            *align = declared.align.max(*align);
             return Ok(index);
         }
         variable.size = None;
@@ -92,8 +95,8 @@ impl Linker {
         Ok(*self.dynamic_shared.insert(index))
     }
 
-    /// The address of the shared memory that the driver sets aside, and cooperative groups use.
-    pub fn reserved_shared(&mut self) -> Result<u64> {
+    /// The index of the shared memory that the driver sets aside, and cooperative groups use.
+    pub fn reserved_shared(&mut self) -> Result<usize> {
         let index = match self.executable.reserved_shared {
             Some(index) => index,
             None => self.add_shared(SharedVariable {
@@ -102,10 +105,11 @@ impl Linker {
                 align: RESERVED_SHARED_BYTES,
                 line: 0,
                 offset: 0,
+                skew: 0,
             })?,
         };
         self.executable.reserved_shared = Some(index);
-        Ok(address::variable(index))
+        Ok(index)
     }
 
     #[inline(never)]
@@ -151,5 +155,26 @@ impl Linker {
             }
         }
         placement::place(variables, is_debug);
+        self.skew_shared();
+    }
+
+    /// A swizzle depends on ten bits of an address, and a matrix descriptor holds only eighteen. In a
+    /// kernel that has either, those bits of each variable's address are what they are on a GPU.
+    fn skew_shared(&mut self) {
+        let executable = &mut self.executable;
+        let sees_addresses = executable
+            .ops
+            .iter()
+            .any(|op| op.kind.sees_shared_addresses());
+        let dynamic_offset = executable.dynamic_shared_offset();
+        for (index, variable) in executable.shared.iter_mut().enumerate() {
+            variable.skew = match variable.size {
+                _ if !sees_addresses || Some(index) == executable.reserved_shared => {
+                    address::skew(variable.offset)
+                }
+                Some(_) => RESERVED_SHARED_BYTES + variable.offset,
+                None => RESERVED_SHARED_BYTES + dynamic_offset,
+            };
+        }
     }
 }

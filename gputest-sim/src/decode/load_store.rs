@@ -1,6 +1,7 @@
 //! Loads and stores, of scalars, vectors and 8 × 8 matrices, and the hints about caches.
 
 use super::builder::Builder;
+use super::bulk_copy::from_registers;
 use super::names::Binding;
 use super::qualifiers::{caching, load_store_semantics, vector_width, without_hints};
 use super::rows::RowList;
@@ -26,8 +27,12 @@ pub(super) fn load_or_store<'s>(
         "st" => Write,
         _ => Read,
     };
-    if direction == Write && modifiers.one_of(&["async", "bulk"]).is_some() {
-        return Err(instruction.unsupported());
+    match modifiers.one_of(&["async", "bulk"]) {
+        Some("async") if direction == Write => {
+            return from_registers(builder, &instruction, modifiers);
+        }
+        Some(_) => return Err(instruction.unsupported()),
+        None => {}
     }
     let semantics = Semantics {
         caching,
@@ -163,7 +168,7 @@ pub(super) fn cache_hint<'s>(
 ) -> Result<()> {
     without_hints(instruction, modifiers);
     modifiers.space();
-    modifiers.ignore(&["L1", "L2", "range", "fractional", "cvt", "b64"]);
+    modifiers.ignore(&["L1", "L2", "range", "fractional", "cvt", "b64", "tensormap"]);
     if instruction.opcode() == "createpolicy"
         && let Some(policy) = instruction.operands.first()
     {

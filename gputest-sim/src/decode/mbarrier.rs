@@ -74,10 +74,10 @@ pub(super) fn emit_mbarrier<'s>(
     results: &[Reg],
 ) -> Result<()> {
     let is_relaxed = memory_order(modifiers) == Some(MemoryOrder::Relaxed);
-    // An mbarrier lies in shared memory, so its scope is the block whatever it says.
+    // The race detector takes it to be the cluster, whatever it says.
     scope(modifiers);
     let space = modifiers.space();
-    if !matches!(space, Space::Shared | Space::Generic) {
+    if !matches!(space, Space::Shared | Space::ClusterShared | Space::Generic) {
         return Err(modifiers.unsupported());
     }
     let mbarrier = Mbarrier {

@@ -13,6 +13,7 @@ mod async_copy;
 mod atomic;
 mod barrier;
 mod builder;
+mod bulk_copy;
 mod call;
 mod collective;
 mod control;
@@ -31,6 +32,7 @@ mod qualifiers;
 mod rows;
 mod special;
 mod static_shared;
+mod warpgroup;
 
 pub(crate) use lines::LineTracker;
 pub(crate) use link::link;

@@ -1,19 +1,20 @@
-//! Instructions that move values between registers, and addresses between state spaces.
+//! Instructions that move values between registers, and addresses between state spaces and blocks.
 
 use super::builder::Builder;
 use super::qualifiers::vector_width;
 use super::rows::pair;
-use crate::address::{self, Slot};
+use crate::address::{self, SharedLayout, Slot};
 use crate::compute::Compute;
 use crate::error::Result;
-use crate::ir::{OpKind, Reg};
+use crate::ir::{Input, OpKind, Reg};
 use crate::lanes::WORD_BYTES;
 use crate::memory_model::Direction::{Read, Write};
 use crate::operation::TaintFlow;
 use crate::syntax::{Instruction, Modifiers, Operand, Space, Type};
 
-/// The high words of generic addresses in shared and in local memory.
+/// The high words of generic addresses in shared memory, in the parameters and in local memory.
 const SHARED_HIGH_WORD: u32 = (Slot::SHARED.base() >> 32) as u32;
+const PARAMS_HIGH_WORD: u32 = (Slot::PARAMS.start() >> 32) as u32;
 const LOCAL_HIGH_WORD: u32 = (Slot::LOCAL.base() >> 32) as u32;
 
 /// Decodes `mov`, which can also pack a vector into a scalar, or unpack a scalar into a vector.
@@ -118,7 +119,7 @@ pub(super) fn selp<'s>(
     Ok(())
 }
 
-/// Decodes `cvta`. Only shared and local addresses differ from their generic forms.
+/// Decodes `cvta`. A global or a constant address is generic as it is.
 pub(super) fn cvta<'s>(
     builder: &mut Builder<'s>,
     instruction: &Instruction<'s>,
@@ -133,8 +134,10 @@ pub(super) fn cvta<'s>(
     let to = builder.destination(to, Type::U64)?;
     let [low, high] = pair(&builder.source(from, Type::U64)?);
     let high = match space {
-        Space::Shared if from_generic => builder.constant(0),
-        Space::Shared => builder.constant(SHARED_HIGH_WORD),
+        Space::Shared | Space::ClusterShared if from_generic => builder.constant(0),
+        Space::Shared | Space::ClusterShared => builder.constant(SHARED_HIGH_WORD),
+        // A parameter's address may have gone through a 32-bit register.
+        Space::Param if !from_generic => builder.constant(PARAMS_HIGH_WORD),
         // A local address is generic already, unless it went through a 32-bit register.
         Space::Local if !from_generic => {
             let tag = Compute::vector(|(low, high): (u32, u32)| (low, high | LOCAL_HIGH_WORD));
@@ -159,11 +162,69 @@ pub(super) fn isspacep<'s>(
     if space == Space::Generic {
         return Err(instruction.malformed("needs a state space"));
     }
-    let test = Compute::vector(move |generic: u64| {
-        let found = address::space(generic);
-        // The window of a kernel's parameters lies within the global one.
-        found == space || found == Space::Param && space == Space::Global
+    let test = Compute::vector(move |(generic, rank, blocks): (u64, u32, u32)| {
+        match (address::space(generic), space) {
+            (Space::Shared, Space::Shared) => {
+                SharedLayout::new(blocks).rank(generic as u32) == rank
+            }
+            // The window of a kernel's parameters lies within the global one.
+            (Space::Shared, Space::ClusterShared) | (Space::Param, Space::Global) => true,
+            (found, _) => found == space,
+        }
     });
-    builder.emit_alu(test, TaintFlow::Any, &to, &from, WORD_BYTES);
+    let [rank, blocks] =
+        [Input::Rank, Input::ClusterBlocks].map(|input| builder.linker.input(input));
+    builder.emit_alu(
+        test,
+        TaintFlow::Any,
+        &to,
+        &[from[0], from[1], rank, blocks],
+        WORD_BYTES,
+    );
+    Ok(())
+}
+
+/// Decodes `mapa`. A shared address is the low word of its generic form, so the high word stays.
+pub(super) fn mapa<'s>(
+    builder: &mut Builder<'s>,
+    instruction: &Instruction<'s>,
+    modifiers: &mut Modifiers<'s>,
+) -> Result<()> {
+    modifiers.flag("shared::cluster");
+    let ty = modifiers.ty()?;
+    let [to, from, rank] = instruction.exactly()?;
+    let to = builder.destination(to, ty)?;
+    let from = builder.source(from, ty)?;
+    let sources = [
+        from[0],
+        builder.source_row(rank, Type::U32)?,
+        builder.linker.input(Input::ClusterBlocks),
+    ];
+    let map = Compute::vector(
+        |(address, rank, blocks): (u32, u32, u32)| match rank < blocks {
+            true => SharedLayout::new(blocks).in_block(rank, address),
+            false => address::NO_BLOCK,
+        },
+    );
+    builder.emit_alu(map, TaintFlow::Any, &to[..1], &sources, WORD_BYTES);
+    builder.emit_copy(&to[1..], &from[1..]);
+    Ok(())
+}
+
+pub(super) fn getctarank<'s>(
+    builder: &mut Builder<'s>,
+    instruction: &Instruction<'s>,
+    modifiers: &mut Modifiers<'s>,
+) -> Result<()> {
+    modifiers.flag("shared::cluster");
+    let [to, from] = instruction.exactly()?;
+    let to = builder.destination(to, Type::U32)?;
+    let sources = [
+        builder.source_row(from, modifiers.ty()?)?,
+        builder.linker.input(Input::ClusterBlocks),
+    ];
+    let rank =
+        Compute::vector(|(address, blocks): (u32, u32)| SharedLayout::new(blocks).rank(address));
+    builder.emit_alu(rank, TaintFlow::Any, &to, &sources, WORD_BYTES);
     Ok(())
 }

@@ -12,17 +12,19 @@ const ENVIRONMENT_REGISTERS: u8 = 32;
 /// The starts of the names of the registers that the simulator lacks.
 const UNSUPPORTED: &[&str] = &["%pm", "%current_graph"];
 
-/// The special registers that never change. Each block is a cluster of its own.
+/// The special registers that never change.
 fn input(name: &str) -> Option<Input> {
     if let [vector @ .., b'.', member @ b'x'..=b'z'] = name.as_bytes() {
         let axis = usize::from(member - b'x');
         return Some(match &name[..vector.len()] {
             "%tid" => Input::ThreadIndex(axis),
             "%ntid" => Input::BlockSize(axis),
-            "%ctaid" | "%clusterid" => Input::BlockIndex(axis),
-            "%nctaid" | "%nclusterid" => Input::GridSize(axis),
-            "%cluster_ctaid" => Input::Constant(0),
-            "%cluster_nctaid" => Input::Constant(1),
+            "%ctaid" => Input::BlockIndex(axis),
+            "%nctaid" => Input::GridSize(axis),
+            "%clusterid" => Input::ClusterIndex(axis),
+            "%nclusterid" => Input::GridClusters(axis),
+            "%cluster_ctaid" => Input::IndexInCluster(axis),
+            "%cluster_nctaid" => Input::ClusterSize(axis),
             _ => return None,
         });
     }
@@ -39,8 +41,10 @@ fn input(name: &str) -> Option<Input> {
         "%nwarpid" => Input::Constant(WARPS_PER_MULTIPROCESSOR),
         "%smid" => Input::Multiprocessor,
         "%nsmid" => Input::Constant(limits::MULTIPROCESSORS),
-        "%gridid" | "%cluster_nctarank" => Input::Constant(1),
-        "%cluster_ctarank" | "%is_explicit_cluster" => Input::Constant(0),
+        "%gridid" => Input::Constant(1),
+        "%cluster_ctarank" => Input::Rank,
+        "%cluster_nctarank" => Input::ClusterBlocks,
+        "%is_explicit_cluster" => Input::HasExplicitCluster,
         "%dynamic_smem_size" => Input::DynamicSharedBytes,
         "%total_smem_size" => Input::TotalSharedBytes,
         "%aggr_smem_size" => Input::AggregateSharedBytes,
@@ -66,8 +70,11 @@ pub(super) fn special_register(builder: &mut Builder<'_>, name: &str) -> Result<
             "end" | "cap" => RESERVED_SHARED_BYTES,
             _ => return Ok(None),
         };
-        let start = builder.linker.reserved_shared()?;
-        return Ok(Some(builder.wide_constant(start + offset as u64)));
+        let address = Input::SharedAddress {
+            variable: builder.linker.reserved_shared()?,
+            offset: offset as i32,
+        };
+        return Ok(Some([builder.linker.input(address), zero]));
     }
     if UNSUPPORTED.iter().any(|stem| name.starts_with(stem)) {
         return Err(Error::unsupported(format!(

@@ -140,8 +140,6 @@ impl Device {
         launch: &Launch<'_>,
         reach: Reach,
     ) -> Result<(Outcome, Vec<Touched>)> {
-        let mut touched = Vec::new();
-        let outcome = self.run(launch, reach, Some(&mut touched))?;
-        Ok((outcome, touched))
+        self.run(launch, reach, true)
     }
 }

@@ -11,7 +11,7 @@ use crate::byte_set::Touched;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::{self, Plan};
 use crate::finding::{Finding, Object};
-use crate::launch::{Launch, ModuleId, Outcome, Reach};
+use crate::launch::{Launch, ModuleId, Outcome, Prerequisite, Reach};
 use crate::memory::{Grant, Heap};
 use crate::mode::Mode;
 use crate::observe::{Detectors, OperationCounts};
@@ -208,15 +208,16 @@ impl Device {
 
     /// Runs a kernel to its end, or to a fatal finding.
     pub fn launch(&mut self, launch: &Launch<'_>) -> Result<Outcome> {
-        self.run(launch, Reach::Regions, None)
+        Ok(self.run(launch, Reach::Regions, false)?.0)
     }
 
+    /// Also gives what the launch touched, if `is_traced`.
     fn run(
         &mut self,
         launch: &Launch<'_>,
         reach: Reach,
-        touched: Option<&mut Vec<Touched>>,
-    ) -> Result<Outcome> {
+        is_traced: bool,
+    ) -> Result<(Outcome, Vec<Touched>)> {
         let Some(LoadedProgram {
             program,
             first_slot,
@@ -237,11 +238,14 @@ impl Device {
         plan.reach = reach;
         let counter = probe.filter(|probe| probe.is_counting());
         let mut counts = counter.map(|_| OperationCounts::new(plan.executable));
+        let launches_dependents = plan.executable.launches_dependents;
+        let mut touched = Vec::new();
         let detectors = Detectors::new(
             plan.executable,
             plan.geometry,
             self.mode,
-            touched,
+            launch.prerequisite,
+            (is_traced || launches_dependents).then_some(&mut touched),
             counts.as_mut(),
         );
         let outcome = exec::run(&plan, &mut self.heap, &mut self.origins, detectors);
@@ -249,6 +253,11 @@ impl Device {
             let steps = outcome.as_ref().map_or(0, |outcome| outcome.steps);
             counter.count(program, &counts.by_line(plan.executable), steps);
         }
-        outcome
+        let mut outcome = outcome?;
+        outcome.prerequisite = launches_dependents.then(|| Prerequisite {
+            kernel: launch.kernel.to_owned(),
+            touched: touched.clone(),
+        });
+        Ok((outcome, touched))
     }
 }

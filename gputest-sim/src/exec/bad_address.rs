@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::names;
+use super::resolve::shared_store;
 use super::step::Step;
 use crate::address::{self, Slot, WindowOffset};
 use crate::finding::{AccessKind, AddressFault, Fault, FindingKind, Role};
@@ -33,14 +34,19 @@ fn nearest_object(
         Slot::SHARED | Slot::LOCAL if request.space == Space::Global => {
             Err(AddressFault::NotGlobal(address))
         }
-        Slot::SHARED => match step.plan.shared_window(address) {
-            WindowOffset { window, offset } if window < step.block.shared.len() => {
-                let store = &step.block.shared[window];
-                let at = step.grid.reporter.shared_position(window, offset);
-                Ok((at, store.len - store.start))
+        Slot::SHARED => {
+            let found = shared_store(step.plan, step.block, address, Space::Generic);
+            let found = found.filter(|&(index, _)| index < step.cluster.shared.len());
+            let (index, offset) = found.ok_or(AddressFault::NoSharedVariable(address))?;
+            let at = step.grid.reporter.shared_position(index, offset);
+            let rank = step.plan.shared_layout.rank(address as u32);
+            if request.space == Space::Shared && rank as usize != step.block.rank {
+                let at = step.grid.reporter.objects.describe(at);
+                return Err(AddressFault::OtherBlock { at, rank });
             }
-            _ => Err(AddressFault::NoSharedVariable(address)),
-        },
+            let store = &step.cluster.shared[index];
+            Ok((at, store.len - store.start))
+        }
         Slot::LOCAL => {
             let WindowOffset { window, offset } = address::window(address);
             let variable = step.frame.local(step.plan.executable, window);

@@ -14,7 +14,9 @@ use bytemuck::Pod;
 use super::bad_address::Request;
 use super::instructions::{RegisterPieces, read_piece};
 use super::resolve::{Located, generic_address, locate};
-use super::state::{AddressPatterns, BlockState, Frame, Grid, Plan, RegisterRow, SHUFFLED_BLOCKS};
+use super::state::{
+    AddressPatterns, BlockState, ClusterState, Frame, Grid, Plan, RegisterRow, SHUFFLED_BLOCKS,
+};
 use super::step::{Step, store_of};
 use crate::compute::{MAX_SOURCES, ResultRows};
 use crate::guard::guard;
@@ -48,6 +50,7 @@ pub(super) fn run<O: Observer>(step: &mut Step<O>, results: &mut ResultRows) {
     let mut memory = WholeWarpMemory {
         plan: step.plan,
         grid: step.grid,
+        cluster: step.cluster,
         block: step.block,
         frame: &step.frame,
         warp: step.warp.index,
@@ -199,7 +202,8 @@ const fn coalesced_offsets<T>() -> Row {
 struct WholeWarpMemory<'s, 'a, O: Observer> {
     plan: &'s Plan<'a>,
     grid: &'s mut Grid<'a, O>,
-    block: &'s mut BlockState<O>,
+    cluster: &'s mut ClusterState<O>,
+    block: &'s BlockState,
     frame: &'s Frame,
     warp: usize,
 }
@@ -365,7 +369,7 @@ impl<O: Observer> WholeWarpMemory<'_, '_, O> {
             _ => Direction::Write,
         };
         let mut high_word = 0;
-        if operand.space != Space::Shared {
+        if !operand.space.is_shared() {
             let high = registers.get(operand.high)?;
             guard(simd::is_uniform(high))?;
             high_word = high[0];
@@ -383,18 +387,25 @@ impl<O: Observer> WholeWarpMemory<'_, '_, O> {
             span,
             declared_align,
             ..
-        } = locate(self.plan, self.grid, self.block, self.frame, request)?;
+        } = locate(
+            self.plan,
+            self.grid,
+            (self.cluster, self.block),
+            self.frame,
+            request,
+        )?;
         guard(size <= declared_align)?;
         guard(!matches!(area, Area::Local { .. }))?;
         guard(span.start & size.wrapping_sub(1) == 0)?;
 
-        let store = store_of(self.grid, self.block, area);
+        let store = store_of(self.grid, self.cluster, area);
         guard(direction == Direction::Write || store.defined.is_surely_set(&span))?;
         if let Area::Global(_) = area {
             prefetch(self.plan, store, &span, size);
         }
         let access = Access {
             at,
+            rank: self.block.rank,
             warp: self.warp,
             op,
             area,
@@ -411,8 +422,8 @@ impl<O: Observer> WholeWarpMemory<'_, '_, O> {
             completion: None,
         };
         let (observer, context) = self.grid.observer();
-        observer.try_access(&mut self.block.observed, &access, context)?;
-        Some((store_of(self.grid, self.block, area), span))
+        observer.try_access(&mut self.cluster.observed, &access, context)?;
+        Some((store_of(self.grid, self.cluster, area), span))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::halt::OrHalt;
 use super::instructions::{
-    alu, async_copy, atomic, barrier, call, collective, control, load_store, matrix, mbarrier,
+    alu, async_copy, atomic, barrier, call, cluster_barrier, collective, control, load_store,
+    matrix, mbarrier, tensor_map, warpgroup,
 };
 use super::state::GroupState;
 use super::step::{Next, Step};
@@ -13,7 +14,7 @@ use crate::guard::guard;
 use crate::ir::OpKind;
 use crate::lanes::LANES;
 use crate::mask::LaneMask;
-use crate::observe::Observer;
+use crate::observe::event::{Observer, SyncEvent};
 
 /// Runs the step's lanes until they reach the program counter `rejoin`, split, wait or exit. It
 /// then parks what is left of them in the warp.
@@ -31,7 +32,8 @@ pub(super) fn run_group<O: Observer>(step: &mut Step<O>, rejoin: usize) -> OrHal
             .is_some();
     let mut results = [[0; LANES]; MAX_RESULTS];
     loop {
-        if may_take_fast_path {
+        let has_held_rows = step.warp.products.holds_rows();
+        if may_take_fast_path && guard(!has_held_rows).is_some() {
             fast_path::run(step, &mut results);
         }
         let op = &ops[step.pc];
@@ -47,6 +49,9 @@ pub(super) fn run_group<O: Observer>(step: &mut Step<O>, rejoin: usize) -> OrHal
         let lanes = step.lanes;
         if is_counting {
             count(step, &op.kind, group);
+        }
+        if has_held_rows && !lanes.is_empty() {
+            warpgroup::check_held_rows(step, &op.kind);
         }
         let mut next_pc = step.pc + 1;
         let mut next = Next::Continue;
@@ -130,10 +135,21 @@ fn run_rarer(step: &mut Step<impl Observer>, kind: &OpKind) -> OrHalt<Next> {
         OpKind::Barrier(op) => return barrier::arrive(step, op),
         OpKind::WarpCollective(op) => return Ok(collective::arrive(step, op)),
         OpKind::Matrix(op) => return Ok(matrix::arrive(step, op)),
+        OpKind::Warpgroup(op) => return Ok(warpgroup::run(step, op)),
+        OpKind::TensorMap(op) => return tensor_map::run(step, op),
+        OpKind::ClusterWait => return Ok(cluster_barrier::wait(step)),
 
         OpKind::Atomic(op) => atomic::update(step, op),
         OpKind::Discard(address) => load_store::discard(step, address),
         &OpKind::Fence { scope, order } => control::fence(step, scope, order),
+        &OpKind::ProxyFence(proxy) => {
+            let threads = step.warp_lanes(step.lanes);
+            step.sync(SyncEvent::ProxyFence { threads, proxy });
+        }
+        OpKind::AwaitPrerequisite => {
+            step.sync(SyncEvent::PrerequisiteAwaited(step.warp_lanes(step.lanes)))
+        }
+        &OpKind::ClusterArrive { is_relaxed } => cluster_barrier::arrive(step, is_relaxed)?,
         OpKind::Sleep(nanoseconds) => control::sleep(step, *nanoseconds),
         OpKind::AsyncCopy(op) => async_copy::run(step, op)?,
         OpKind::Mbarrier(op) => mbarrier::run(step, op)?,

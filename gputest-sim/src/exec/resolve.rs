@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use super::bad_address::{self, Request};
-use super::state::{BlockState, Frame, Grid, Plan};
+use super::state::{BlockState, ClusterState, Frame, Grid, Plan};
 use super::step::Step;
 use super::undefined::require_defined;
 use crate::address::{self, Slot, WindowOffset};
@@ -34,12 +34,32 @@ pub(super) struct Located {
     pub declared_align: usize,
 }
 
+/// The index in the cluster of the store that a shared address points into, and its offset there.
+#[inline(always)]
+pub(super) fn shared_store(
+    plan: &Plan,
+    block: &BlockState,
+    address: u64,
+    space: Space,
+) -> Option<(usize, i64)> {
+    let variables = plan.shared_sizes.len();
+    let (rank, first_store) = match space {
+        Space::Shared => (block.rank as u32, block.first_store),
+        _ => {
+            let rank = plan.shared_layout.rank(address as u32);
+            (rank, (rank as usize).wrapping_mul(variables))
+        }
+    };
+    let WindowOffset { window, offset } = plan.shared_layout.window_in(rank, address);
+    (window < variables).then(|| (first_store.wrapping_add(window), offset))
+}
+
 /// `None` unless all the bytes lie within one variable or argument that permits the access.
 #[inline(always)]
 pub(super) fn locate<O: Observer>(
     plan: &Plan,
     grid: &mut Grid<O>,
-    block: &BlockState<O>,
+    (cluster, block): (&ClusterState<O>, &BlockState),
     frame: &Frame,
     request: Request,
 ) -> Option<Located> {
@@ -54,11 +74,11 @@ pub(super) fn locate<O: Observer>(
         Some(start..start.wrapping_add(len))
     };
     let (area, offset, bounds, declared_align) = match Slot::of(address) {
-        Slot::SHARED if matches!(space, Space::Shared | Space::Generic) => {
-            let WindowOffset { window, offset } = plan.shared_window(address);
-            let store = block.shared.get(window)?;
+        Slot::SHARED if space.is_shared() || space == Space::Generic => {
+            let (index, offset) = shared_store(plan, block, address, space)?;
+            let store = cluster.shared.get(index)?;
             (
-                Area::Shared(window),
+                Area::Shared(index),
                 offset,
                 store.start..store.len,
                 store.declared_align,
@@ -103,7 +123,9 @@ pub(super) fn locate<O: Observer>(
 pub(super) fn generic_address(operand: Address, low: u32, high: u32) -> u64 {
     let value = u64::from(high) << u32::BITS | u64::from(low);
     match operand.space {
-        Space::Shared => Slot::SHARED.base() | u64::from(low.wrapping_add(operand.offset as u32)),
+        Space::Shared | Space::ClusterShared => {
+            Slot::SHARED.base() | u64::from(low.wrapping_add(operand.offset as u32))
+        }
         Space::Local => (Slot::LOCAL.base() | value).wrapping_add_signed(operand.offset),
         _ => value.wrapping_add_signed(operand.offset),
     }
@@ -127,7 +149,7 @@ pub(super) struct Pointers {
 /// The running lanes in which an address is undefined.
 pub(super) fn undefined_lanes(step: &Step<impl Observer>, operand: &Address) -> LaneMask {
     match operand.space {
-        Space::Shared => step.undefined(operand.low),
+        Space::Shared | Space::ClusterShared => step.undefined(operand.low),
         _ => step.undefined(operand.low) | step.undefined(operand.high),
     }
 }
@@ -136,7 +158,7 @@ impl Pointers {
     /// The addresses that an operand gives in the running lanes. Undefined ones are reported.
     pub fn of(step: &mut Step<impl Observer>, operand: &Address) -> Self {
         let mut faulted = require_defined(step, operand.low, Usage::Address);
-        if faulted.is_empty() && operand.space != Space::Shared {
+        if faulted.is_empty() && !operand.space.is_shared() {
             faulted = require_defined(step, operand.high, Usage::Address);
         }
         Self {
@@ -194,7 +216,7 @@ impl Pointers {
             derived.low[lane] = address as u32;
             derived.high[lane] = match self.space {
                 // A shared address wraps round at 32 bits.
-                Space::Shared => self.high[source],
+                Space::Shared | Space::ClusterShared => self.high[source],
                 _ => (address >> u32::BITS) as u32,
             };
         }
@@ -246,6 +268,7 @@ impl Resolved {
     ) -> Vec<EarlyRead> {
         let access = Access {
             at: step.code_point(),
+            rank: step.block.rank,
             warp: step.warp.index,
             op,
             area: self.area,
@@ -262,7 +285,7 @@ impl Resolved {
             completion: self.completion,
         };
         let (observer, context) = step.grid.observer();
-        observer.access(&mut step.block.observed, &access, context)
+        observer.access(&mut step.cluster.observed, &access, context)
     }
 }
 
@@ -296,6 +319,36 @@ pub(super) fn resolve_next(
     }
 }
 
+/// Finds one lane's aligned bytes, or reports what is wrong with their address.
+pub(super) fn resolve_one(
+    step: &mut Step<impl Observer>,
+    lane: usize,
+    request: Request,
+) -> Option<Located> {
+    let located = locate(
+        step.plan,
+        step.grid,
+        (step.cluster, step.block),
+        &step.frame,
+        request,
+    );
+    let Some(located) = located.filter(|located| located.span.start.is_multiple_of(request.len))
+    else {
+        bad_address::report(step, lane, request);
+        return None;
+    };
+    if request.len > located.declared_align {
+        bad_address::warn_of_luck(
+            step,
+            lane,
+            located.area,
+            located.span.clone(),
+            located.declared_align,
+        );
+    }
+    Some(located)
+}
+
 /// Like [`resolve_next`], but it reports nothing, and gives a lane whose address is bad as an error.
 pub(super) fn try_resolve_next(
     step: &mut Step<impl Observer>,
@@ -311,7 +364,13 @@ pub(super) fn try_resolve_next(
         direction,
     };
     Some(
-        match locate(step.plan, step.grid, step.block, &step.frame, request) {
+        match locate(
+            step.plan,
+            step.grid,
+            (step.cluster, step.block),
+            &step.frame,
+            request,
+        ) {
             Some(located) if located.span.start.is_multiple_of(size) => {
                 let resolved = lanes_beside(pointers, leader, located);
                 pointers.unresolved -= resolved.lanes;
@@ -392,7 +451,7 @@ pub(super) fn try_resolve_together(
     step.plan.mode.allow_fast_path()?;
     let low = running_lanes(step, operand.low)?;
     let mut high_word = 0;
-    if operand.space != Space::Shared {
+    if !operand.space.is_shared() {
         let high = running_lanes(step, operand.high)?;
         guard(simd::is_uniform(&high))?;
         high_word = high[0];
@@ -410,7 +469,13 @@ pub(super) fn try_resolve_together(
         span,
         declared_align,
         ..
-    } = locate(step.plan, step.grid, step.block, &step.frame, request)?;
+    } = locate(
+        step.plan,
+        step.grid,
+        (step.cluster, step.block),
+        &step.frame,
+        request,
+    )?;
     guard(size <= declared_align)?;
     guard(span.start & (size - 1) == 0)?;
     guard(any as usize & (size - 1) == 0)?;

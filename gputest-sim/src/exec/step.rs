@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::halt::Halt;
-use super::state::{BlockState, Frame, Grid, Group, GroupState, Plan, Warp, Worker};
+use super::state::{BlockState, ClusterState, Frame, Grid, Group, GroupState, Plan, Warp, Worker};
 use crate::finding::{Fault, IllegalOperand, Role};
 use crate::ir::Reg;
 use crate::lanes::{LANES, Row};
@@ -17,7 +17,8 @@ pub(super) struct Step<'s, 'a, O: Observer> {
     pub plan: &'s Plan<'a>,
     pub grid: &'s mut Grid<'a, O>,
     pub worker: &'s mut Worker,
-    pub block: &'s mut BlockState<O>,
+    pub cluster: &'s mut ClusterState<O>,
+    pub block: &'s mut BlockState,
     pub warp: &'s mut Warp,
     pub frame: Rc<Frame>,
     /// A copy of the frame's first row.
@@ -84,7 +85,7 @@ impl<O: Observer> Step<'_, '_, O> {
     /// The bytes of a shared variable or a global allocation.
     #[inline(always)]
     pub fn store(&mut self, area: Area) -> &mut Store {
-        store_of(self.grid, self.block, area)
+        store_of(self.grid, self.cluster, area)
     }
 
     pub fn thread(&self, lane: usize) -> Thread {
@@ -114,7 +115,9 @@ impl<O: Observer> Step<'_, '_, O> {
     }
 
     pub fn sync(&mut self, event: SyncEvent) {
-        self.grid.observer.sync(&mut self.block.observed, event);
+        self.grid
+            .observer
+            .sync(&mut self.cluster.observed, self.block.rank, event);
     }
 
     /// Reports a fault that has one site: the current operation, in one lane.
@@ -191,11 +194,11 @@ impl<O: Observer> Step<'_, '_, O> {
 #[inline(always)]
 pub(super) fn store_of<'s, O: Observer>(
     grid: &'s mut Grid<O>,
-    block: &'s mut BlockState<O>,
+    cluster: &'s mut ClusterState<O>,
     area: Area,
 ) -> &'s mut Store {
     match area {
-        Area::Shared(index) => &mut block.shared[index],
+        Area::Shared(index) => &mut cluster.shared[index],
         Area::Global(id) => &mut grid.global[id].store,
         Area::Local { .. } => unreachable!("local memory lies in the warp's rows"),
     }

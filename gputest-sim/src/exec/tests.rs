@@ -9,7 +9,9 @@ use crate::mask::LaneMask;
 use crate::memory::{AllocationId, Heap};
 use crate::memory_model::Semantics;
 use crate::mode::Mode;
-use crate::observe::event::{Access, Context, EarlyRead, MemoryOp, Observer, SyncEvent, WarpLanes};
+use crate::observe::event::{
+    Access, BulkAccess, Context, EarlyRead, MemoryOp, Observer, SyncEvent, WarpLanes,
+};
 use crate::program::Program;
 use crate::report::{Origins, Reporter};
 
@@ -43,11 +45,17 @@ struct Recorder {
 }
 
 impl Observer for &mut Recorder {
-    type Block = ();
+    type Cluster = ();
 
-    fn new_block(&mut self, _: &[usize]) {}
+    fn new_cluster(&mut self, _: &[usize]) {}
 
-    fn start_block(&mut self, (): &mut (), _: u32) {}
+    fn start_cluster(&mut self, (): &mut (), _: u32) {}
+
+    fn end_block(&mut self, (): &mut (), _: usize, _: Context) {}
+
+    fn bulk_access(&mut self, (): &mut (), _: &BulkAccess, _: Context) -> Vec<(usize, EarlyRead)> {
+        unreachable!("the kernel has no bulk copy");
+    }
 
     fn access(&mut self, (): &mut (), access: &Access, _: Context) -> Vec<EarlyRead> {
         let Access {
@@ -72,11 +80,11 @@ impl Observer for &mut Recorder {
         Some(())
     }
 
-    fn sync(&mut self, (): &mut (), event: SyncEvent) {
+    fn sync(&mut self, (): &mut (), _: usize, event: SyncEvent) {
         self.events.push(Event::Sync(event));
     }
 
-    fn await_copies(&mut self, (): &mut (), _: WarpLanes, _: GroupWait, _: Context) {}
+    fn await_copies(&mut self, (): &mut (), _: usize, _: WarpLanes, _: GroupWait, _: Context) {}
 
     fn is_counting(&self) -> bool {
         self.counts.is_some()

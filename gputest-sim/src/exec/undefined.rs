@@ -165,19 +165,31 @@ pub(super) fn require_defined(step: &mut Step<impl Observer>, reg: Reg, usage: U
 #[cold]
 fn report_use(step: &mut Step<impl Observer>, reg: Reg, lanes: LaneMask, usage: Usage) {
     for lane in lanes {
-        let origin = read_taint(step, step.row(reg), lane).origin;
-        let Some(origin) = origin.filter(|origin| origin.cause != Cause::Fault) else {
-            continue;
-        };
-        let site = step.site();
-        let thread = step.thread(lane);
-        let key = FoldKey::new(FindingKind::Undefined, site).with_origin(origin);
-        step.grid.reporter.report(key, &|reporter| {
-            let use_site = reporter.sites.describe(site, Role::UndefinedUse, thread);
-            let (cause, sites) = reporter.origins.describe(origin, use_site);
-            (Fault::UndefinedUse { usage, cause }, sites)
-        });
+        if let Some(origin) = read_taint(step, step.row(reg), lane).origin {
+            report_origin(step, lane, origin, usage);
+        }
     }
+}
+
+/// Reports that an undefined value decides something, unless it comes from a fault.
+#[cold]
+pub(super) fn report_origin(
+    step: &mut Step<impl Observer>,
+    lane: usize,
+    origin: Origin,
+    usage: Usage,
+) {
+    if origin.cause == Cause::Fault {
+        return;
+    }
+    let site = step.site();
+    let thread = step.thread(lane);
+    let key = FoldKey::new(FindingKind::Undefined, site).with_origin(origin);
+    step.grid.reporter.report(key, &|reporter| {
+        let use_site = reporter.sites.describe(site, Role::UndefinedUse, thread);
+        let (cause, sites) = reporter.origins.describe(origin, use_site);
+        (Fault::UndefinedUse { usage, cause }, sites)
+    });
 }
 
 /// Writes `value` to a row in the running lanes. Each of `undefined` also takes the taint that it

@@ -1,8 +1,10 @@
 //! What would mend each fault, where that can be told.
 
-use super::fault::{AddressFault, Fault, MissingWait, RaceClass, ThreadRelation, UndefinedCause};
+use super::fault::{
+    Absence, AddressFault, Fault, MissingWait, RaceClass, ThreadRelation, UndefinedCause,
+};
 use super::object::Object;
-use crate::memory_model::Strength;
+use crate::memory_model::{Direction, Proxy, Strength};
 
 const ALIGN: &str = "declare the variable with `alignas`, as large as its widest access";
 
@@ -22,7 +24,40 @@ impl Fault {
                 let are_strong = ![earlier.strength, later.strength].contains(&Strength::Weak);
                 race(*class, *threads, are_strong, *involves_copy)
             }
+            Self::UnfencedProxy { proxy, .. } => proxy_fence(*proxy),
+            Self::PendingRegister { .. } => {
+                "put `wgmma.commit_group` and a `wgmma.wait_group` that covers the group before it"
+            }
+            Self::UnfencedProduct => "put `wgmma.fence` before it",
+            Self::AbsentBlock {
+                absence: Absence::NotStarted,
+                ..
+            } => "put the cluster's `sync()` before the first use of another block's shared memory",
+            Self::AbsentBlock {
+                absence: Absence::Exited,
+                ..
+            }
+            | Self::ExitUnderCopy {
+                copy: Direction::Read,
+                missing: MissingWait::Mbarrier,
+                ..
+            } => {
+                "end the kernel with the cluster's `sync()`, after each block has waited for the copies \
+                 that come to it"
+            }
+            Self::ExitUnderCopy {
+                missing: MissingWait::Mbarrier,
+                ..
+            } => "a thread of the block must wait at the copy's mbarrier before the block exits",
+            Self::BeforePrerequisite { .. } => {
+                "put `griddepcontrol.wait`, which is `cudaGridDependencySynchronize()`, before it"
+            }
+            Self::TransactionCount { .. } => {
+                "expect the bytes of every copy that reports in the phase: whole tiles, even at a \
+                 tensor's edge, and what other blocks multicast"
+            }
             Self::WriteUnderCopy { missing, .. }
+            | Self::ExitUnderCopy { missing, .. }
             | Self::UndefinedUse {
                 cause: UndefinedCause::UnawaitedCopy(_, missing),
                 ..
@@ -67,9 +102,12 @@ fn race(
              find an old value in its cache"
         }
         (RaceClass::SameValue, _) => "let one thread write it",
-        (_, ThreadRelation::DifferentBlocks) if are_strong => {
+        (_, ThreadRelation::DifferentBlocks | ThreadRelation::SameCluster) if are_strong => {
             "give both a scope that includes the two blocks, as `atomicAdd` has and \
              `atomicAdd_block` lacks"
+        }
+        (_, ThreadRelation::SameCluster) => {
+            "put the cluster's `sync()` between them, or hand the data over by an mbarrier"
         }
         (_, ThreadRelation::DifferentBlocks) => {
             "use atomics, two launches or the grid's `sync()`; or hand the data over by a flag, \
@@ -81,6 +119,22 @@ fn race(
         }
         (_, ThreadRelation::SameBlock) => "put `__syncthreads()` between them",
         _ => "put `__syncwarp()` between them",
+    }
+}
+
+fn proxy_fence(proxy: Proxy) -> &'static str {
+    match proxy {
+        Proxy::AsyncShared => {
+            "put `fence.proxy.async` after the thread's own access, and before the barrier that follows it"
+        }
+        Proxy::AsyncGlobal => {
+            "put `fence.proxy.async` or `fence.proxy.async.global` between them; the fence for shared \
+             memory does not cover global memory"
+        }
+        Proxy::TensorMap => {
+            "release the map with `tensormap.cp_fenceproxy` or `fence.proxy.tensormap::generic.release`, \
+             and run `fence.proxy.tensormap::generic.acquire` before the copy"
+        }
     }
 }
 
@@ -104,7 +158,11 @@ fn wait(missing: MissingWait) -> &'static str {
         }
         MissingWait::Mbarrier => {
             "this thread must first wait at the copy's mbarrier, or meet at a barrier with one \
-             that has"
+             that has. If it does wait, check the parity of its phase and the count of bytes"
+        }
+        MissingWait::Products => {
+            "its warpgroup must first run a `wgmma.wait_group` that covers its group, and only then \
+             release the stage"
         }
     }
 }

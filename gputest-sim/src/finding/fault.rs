@@ -3,7 +3,7 @@
 use super::kind::FindingKind;
 use super::object::{Object, ObjectOffset};
 use super::site::AccessKind;
-use crate::memory_model::Direction;
+use crate::memory_model::{Direction, Proxy};
 
 /// What went wrong. It displays as one sentence.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,6 +53,55 @@ pub enum Fault {
         /// What would have ended the copy.
         missing: MissingWait,
     },
+    /// An access through a proxy to what a thread has used, with no fence for that proxy between them.
+    UnfencedProxy {
+        /// The first byte of the access.
+        at: ObjectOffset,
+        /// What the thread did.
+        earlier: Direction,
+        /// The way that it takes.
+        proxy: Proxy,
+    },
+    /// An instruction used a register of a `wgmma` that was in flight.
+    PendingRegister {
+        /// The register.
+        register: Object,
+        /// What the instruction did with it.
+        direction: Direction,
+        /// Whether it is part of the accumulator. Otherwise it is part of A.
+        is_accumulator: bool,
+    },
+    /// A warp ran `wgmma.mma_async` before its first `wgmma.fence`.
+    UnfencedProduct,
+    /// An access to the shared memory of another block, which may not be running.
+    AbsentBlock {
+        /// Its first byte.
+        at: ObjectOffset,
+        /// That block's rank in the cluster.
+        rank: usize,
+        /// Why it may not be running.
+        absence: Absence,
+    },
+    /// A block exited before a bulk copy had finished with its shared memory.
+    ExitUnderCopy {
+        /// The copy's first byte there.
+        at: ObjectOffset,
+        /// What the copy does with it.
+        copy: Direction,
+        /// What would have ended the copy.
+        missing: MissingWait,
+    },
+    /// A dependent launch touched memory that the launch before it may still be using.
+    BeforePrerequisite {
+        /// The first byte that both touch.
+        at: ObjectOffset,
+        /// What this launch does with it.
+        later: Direction,
+        /// What the launch before it does.
+        earlier: Direction,
+        /// The name in the PTX of that launch's kernel.
+        kernel: String,
+    },
     /// An undefined value decided something.
     UndefinedUse {
         /// What it decided.
@@ -85,10 +134,19 @@ pub enum Fault {
         /// How many lanes ran it.
         lanes: usize,
     },
-    /// Every thread that is left in a block waits.
+    /// Every thread that is left in a block, or in a cluster, waits.
     Deadlock {
         /// How many are left.
         threads: usize,
+        /// How many blocks the cluster has.
+        blocks: usize,
+    },
+    /// Every thread waits, and an mbarrier that has all its arrivals has the wrong count of bytes.
+    TransactionCount {
+        /// The mbarrier.
+        at: ObjectOffset,
+        /// How many more bytes it expects than copies have brought. This may be negative.
+        missing: i64,
     },
     /// No block ended within the budget.
     StepBudget {
@@ -130,6 +188,15 @@ pub enum Fault {
     },
 }
 
+/// Why a block may not be running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absence {
+    /// Nothing orders the access after its start.
+    NotStarted,
+    /// Nothing orders the access before its exit.
+    Exited,
+}
+
 /// One side of an argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OverrunSide {
@@ -167,6 +234,13 @@ pub enum AddressFault {
     NotGlobal(u64),
     /// This shared address is near no variable.
     NoSharedVariable(u64),
+    /// An instruction for the block's own shared memory was given that of another block.
+    OtherBlock {
+        /// Where the access starts.
+        at: ObjectOffset,
+        /// That block's rank in the cluster.
+        rank: u32,
+    },
     /// This local address is in no frame of a call in progress.
     NoLocalFrame(u64),
     /// This address is in no allocation, or in one that was freed.
@@ -204,6 +278,8 @@ pub enum MissingWait {
     BulkGroupReads,
     /// A wait at the mbarrier to which it reports.
     Mbarrier,
+    /// `wgmma.wait_group`, for what is no copy but a `wgmma`.
+    Products,
 }
 
 impl RaceClass {
@@ -227,6 +303,8 @@ pub enum ThreadRelation {
     SameWarp,
     /// They are in different warps of one block.
     SameBlock,
+    /// They are in different blocks of one cluster, and meet in its shared memory.
+    SameCluster,
     /// They are in different blocks.
     DifferentBlocks,
 }
@@ -253,6 +331,12 @@ pub enum Usage {
     MbarrierOperand,
     /// The size of an asynchronous copy.
     CopySize,
+    /// The blocks that a copy goes to.
+    MulticastMask,
+    /// A tensor map, or the coordinates of a tile.
+    TensorTile,
+    /// Whether a `wgmma` adds to its accumulator.
+    Accumulation,
 }
 
 /// Where an undefined value came from.
@@ -272,7 +356,7 @@ pub enum UndefinedCause {
 }
 
 /// An operand that the ISA forbids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum IllegalOperand {
     /// `brx.idx` indexes past its table.
@@ -296,6 +380,16 @@ pub enum IllegalOperand {
     MbarrierCount(i64),
     /// An mbarrier gets more arrivals or bytes than it can count.
     MbarrierOverflow,
+    /// An mbarrier of another block is initialised, invalidated or waited at.
+    RemoteMbarrier,
+    /// A copy reports to an mbarrier in another block than the one that gets its bytes.
+    MbarrierApartFromCopy,
+    /// A thread arrives at the cluster's barrier twice before that is complete.
+    SecondClusterArrival,
+    /// A multicast has this mask, which names a block that the cluster lacks.
+    MulticastMask(u32),
+    /// A tensor map, or a copy through it, breaks the rule that this sentence states.
+    TensorMap(String),
     /// `cp.async` would read more bytes than it writes.
     CopySourceSize {
         /// The bytes to read.
@@ -319,6 +413,7 @@ impl AddressFault {
             | Self::PastEnd { .. }
             | Self::NotGlobal(_)
             | Self::NoSharedVariable(_)
+            | Self::OtherBlock { .. }
             | Self::NoLocalFrame(_)
             | Self::NoAllocation(_)
             | Self::NotPassed(_) => FindingKind::OutOfBounds,
@@ -340,7 +435,11 @@ impl Fault {
             | Self::UninitialisedMbarrier(_) => FindingKind::Undefined,
             Self::DivergentBarrier => FindingKind::DivergentBarrier,
             Self::LaneNotInMask { .. } | Self::PartialWarp { .. } => FindingKind::MissingLane,
-            Self::Deadlock { .. } => FindingKind::Deadlock,
+            Self::UnfencedProxy { earlier, .. } => FindingKind::of_unfenced_proxy(*earlier),
+            Self::PendingRegister { .. } | Self::UnfencedProduct => FindingKind::PendingAccumulator,
+            Self::AbsentBlock { .. } | Self::ExitUnderCopy { .. } => FindingKind::ExitedBlock,
+            Self::BeforePrerequisite { .. } => FindingKind::DependentLaunch,
+            Self::Deadlock { .. } | Self::TransactionCount { .. } => FindingKind::Deadlock,
             Self::StepBudget { .. } => FindingKind::StepBudget,
             Self::StackOverflow { .. } => FindingKind::StackOverflow,
             Self::Trap | Self::IllegalOperand(_) => FindingKind::Trap,

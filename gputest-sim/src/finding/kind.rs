@@ -1,5 +1,7 @@
 //! The classes of fault that a test can match and allow.
 
+use crate::memory_model::Direction;
+
 /// A class of kernel fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -34,17 +36,33 @@ pub enum FindingKind {
     Trap,
     /// An `assert` in the kernel failed.
     Assert,
-    /// A plain read of what another thread released, after a ticket or a shuffle but with no fence.
-    /// It warns.
+    /// A plain read that lacks only a fence: after the ticket or the shuffle that hands it its data, or
+    /// before the bulk copy that overwrites them. It warns.
     Unfenced,
     /// An access that is wider than its variable's declared alignment, and is aligned only by luck.
     /// It warns.
     UndeclaredAlignment,
     /// Host code made a call that can never be right, such as a second free of one allocation.
     InvalidCall,
+    /// A bulk copy or a `wgmma` uses what a thread wrote, with no `fence.proxy` between them.
+    ProxyFence,
+    /// A register of a `wgmma` is used before the wait for it.
+    PendingAccumulator,
+    /// The shared memory of a block is in use when the block may have exited, or not have started.
+    ExitedBlock,
+    /// A dependent launch touches what the launch before it uses, before `griddepcontrol.wait`.
+    DependentLaunch,
 }
 
 impl FindingKind {
+    /// The class of a missing proxy fence, after a read or after a write.
+    pub(crate) fn of_unfenced_proxy(earlier: Direction) -> Self {
+        match earlier {
+            Direction::Read => Self::Unfenced,
+            Direction::Write => Self::ProxyFence,
+        }
+    }
+
     /// The name that reports and `allow(..)` use.
     #[must_use]
     pub fn name(self) -> &'static str {
@@ -67,6 +85,10 @@ impl FindingKind {
             Self::Unfenced => "unfenced",
             Self::UndeclaredAlignment => "undeclared_alignment",
             Self::InvalidCall => "invalid_call",
+            Self::ProxyFence => "proxy_fence",
+            Self::PendingAccumulator => "pending_accumulator",
+            Self::ExitedBlock => "exited_block",
+            Self::DependentLaunch => "dependent_launch",
         }
     }
 

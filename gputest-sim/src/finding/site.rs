@@ -62,6 +62,14 @@ pub enum Role {
     WideAccess,
     /// An asynchronous copy, which reads or writes the bytes in question.
     Copy(Direction),
+    /// A `wgmma`, which reads the bytes in question.
+    ProductRead,
+    /// A `wgmma`, whose registers are in question.
+    Product,
+    /// An instruction reads or writes a register.
+    RegisterUse(Direction),
+    /// An mbarrier is told how many bytes to expect.
+    ExpectsBytes,
     /// An undefined value decided something.
     UndefinedUse,
     /// An undefined value was stored.
@@ -88,6 +96,12 @@ pub enum Role {
     WaitsAtMbarrier,
     /// A thread waits for other lanes of its warp.
     WaitsForLanes,
+    /// A thread waits at its cluster's barrier.
+    WaitsForCluster,
+    /// A warp waits for the others of its warpgroup.
+    WaitsForWarpgroup,
+    /// A warp waits in `setmaxnreg`.
+    WaitsForRegisters,
     /// A thread loops.
     Spins,
     /// A call or an `alloca`.

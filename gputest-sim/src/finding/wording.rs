@@ -3,13 +3,13 @@
 use std::fmt;
 
 use super::fault::{
-    AddressFault, Fault, IllegalOperand, OverrunSide, RaceClass, ThreadRelation, UndefinedCause,
-    Usage,
+    Absence, AddressFault, Fault, IllegalOperand, MissingWait, OverrunSide, RaceClass,
+    ThreadRelation, UndefinedCause, Usage,
 };
 use super::object::{Object, ObjectOffset};
 use super::site::{AccessKind, Role};
 use crate::limits;
-use crate::memory_model::{Direction, Scope, Strength};
+use crate::memory_model::{Direction, Proxy, Scope, Strength};
 
 impl Fault {
     /// One sentence that says what went wrong. `source_name` turns a symbol of the PTX into the
@@ -55,16 +55,81 @@ impl Wording<'_> {
                 self.offset(at)
             ),
             Fault::WriteUnderCopy {
-                class, at, copy, ..
+                class,
+                at,
+                copy,
+                missing,
             } => format!(
-                "{} is written{} while an asynchronous copy may still {} it",
+                "{} is written{} while {} may still {} it",
                 self.offset(at),
                 if *class == RaceClass::SameValue {
                     " with the same value"
                 } else {
                     ""
                 },
+                if *missing == MissingWait::Products {
+                    "a `wgmma`"
+                } else {
+                    "an asynchronous copy"
+                },
                 AccessKind::plain(*copy)
+            ),
+            Fault::UnfencedProxy {
+                at,
+                proxy: Proxy::TensorMap,
+                ..
+            } => format!(
+                "a tensor copy may not see the write to its tensor map, at {}: no proxy fence lies \
+                 between them",
+                self.offset(at)
+            ),
+            Fault::UnfencedProxy { at, earlier, .. } => format!(
+                "an asynchronous operation may overtake the {} of {}: no `fence.proxy.async` lies \
+                 between them",
+                AccessKind::plain(*earlier),
+                self.offset(at)
+            ),
+            Fault::PendingRegister {
+                register,
+                direction,
+                is_accumulator,
+            } => format!(
+                "{} is {} while it {} of a `wgmma` in flight",
+                self.object(register),
+                participle(*direction),
+                if *is_accumulator {
+                    "is the accumulator"
+                } else {
+                    "holds the matrix A"
+                }
+            ),
+            Fault::UnfencedProduct => {
+                "a warp runs its first `wgmma` with no `wgmma.fence` before it".to_owned()
+            }
+            Fault::AbsentBlock { at, rank, absence } => format!(
+                "{} is used in block {rank} of the cluster, which may {}",
+                self.offset(at),
+                match absence {
+                    Absence::NotStarted => "not have started",
+                    Absence::Exited => "have exited",
+                }
+            ),
+            Fault::ExitUnderCopy { at, copy, .. } => format!(
+                "a block exits while an asynchronous copy may still {} {}",
+                AccessKind::plain(*copy),
+                self.offset(at)
+            ),
+            Fault::BeforePrerequisite {
+                at,
+                later,
+                earlier,
+                kernel,
+            } => format!(
+                "{} is {} before `griddepcontrol.wait`, while `{}` may still {} it",
+                self.offset(at),
+                participle(*later),
+                (self.source_name)(kernel),
+                AccessKind::plain(*earlier)
             ),
             Fault::Race {
                 class,
@@ -113,9 +178,15 @@ impl Wording<'_> {
             Fault::PartialWarp { lanes } => format!(
                 "a matrix instruction needs all 32 lanes of its warp, and only {lanes} run it"
             ),
-            Fault::Deadlock { threads } => format!(
-                "all {threads} threads that are left in the block wait for threads that will never \
-                 come"
+            Fault::Deadlock { threads, blocks } => format!(
+                "all {threads} threads that are left in the {} wait for threads that will never come",
+                if *blocks == 1 { "block" } else { "cluster" }
+            ),
+            Fault::TransactionCount { at, missing } => format!(
+                "the mbarrier at {} never completes its phase: it expects {} {} than its copies bring",
+                self.offset(at),
+                count_bytes(missing.unsigned_abs() as usize),
+                if *missing > 0 { "more" } else { "fewer" }
             ),
             Fault::StepBudget { steps } => {
                 format!("no block ended within the budget of {steps} steps")
@@ -187,6 +258,10 @@ impl Wording<'_> {
             AddressFault::NoSharedVariable(address) => {
                 stray(address, "which is in no shared variable")
             }
+            AddressFault::OtherBlock { at, rank } => near(
+                at,
+                &format!("in block {rank} of the cluster, which only `.shared::cluster` can reach"),
+            ),
             AddressFault::NoLocalFrame(address) => {
                 stray(address, "which is in no live local frame")
             }
@@ -249,6 +324,13 @@ impl Wording<'_> {
     }
 }
 
+fn participle(direction: Direction) -> &'static str {
+    match direction {
+        Direction::Read => "read",
+        Direction::Write => "written",
+    }
+}
+
 fn count_bytes(count: usize) -> String {
     format!("{count} byte{}", if count == 1 { "" } else { "s" })
 }
@@ -281,6 +363,11 @@ impl fmt::Display for IllegalOperand {
             Self::MbarrierOverflow => {
                 f.write_str("an mbarrier gets more arrivals or bytes than it can count")
             }
+            Self::RemoteMbarrier => f.write_str("a thread may only signal an mbarrier of another block, and not set it up or wait at it"),
+            Self::MbarrierApartFromCopy => f.write_str("a copy's mbarrier must lie in the block that gets its bytes"),
+            Self::SecondClusterArrival => f.write_str("a thread arrives at its cluster's barrier again before that is complete"),
+            Self::MulticastMask(mask) => write!(f, "the multicast mask {mask:#b} names a block that the cluster lacks"),
+            Self::TensorMap(rule) => f.write_str(rule),
             Self::CopySourceSize {
                 source,
                 destination,
@@ -309,6 +396,9 @@ impl fmt::Display for Usage {
             Self::BarrierThreads => "a barrier's count of threads",
             Self::MbarrierOperand => "an mbarrier's operand",
             Self::CopySize => "the size of a copy",
+            Self::MulticastMask => "the mask of a multicast",
+            Self::TensorTile => "the tile of a tensor copy",
+            Self::Accumulation => "whether a `wgmma` accumulates",
         })
     }
 }
@@ -319,6 +409,7 @@ impl fmt::Display for ThreadRelation {
             Self::SameThread => "one thread",
             Self::SameWarp => "two lanes of one warp",
             Self::SameBlock => "two threads of different warps",
+            Self::SameCluster => "two threads of different blocks of one cluster",
             Self::DifferentBlocks => "two threads of different blocks",
         })
     }
@@ -350,6 +441,11 @@ impl fmt::Display for Role {
             } => return write!(f, "{kind} of {}", count_bytes(bytes)),
             Self::Copy(Direction::Read) => "asynchronous copy from there",
             Self::Copy(Direction::Write) => "asynchronous copy to there",
+            Self::ProductRead => "`wgmma` reads from there",
+            Self::Product => "`wgmma`",
+            Self::RegisterUse(Direction::Read) => "read of the register",
+            Self::RegisterUse(Direction::Write) => "write of the register",
+            Self::ExpectsBytes => "sets the count of bytes",
             Self::WideAccess => "wide access",
             Self::UndefinedUse => "use of an undefined value",
             Self::UndefinedStore => "write of an undefined value",
@@ -364,6 +460,9 @@ impl fmt::Display for Role {
             Self::WaitsAtBarrier => "waits at a barrier",
             Self::WaitsAtMbarrier => "waits at an mbarrier",
             Self::WaitsForLanes => "waits for other lanes of its warp",
+            Self::WaitsForCluster => "waits at the cluster's barrier",
+            Self::WaitsForWarpgroup => "waits for the other warps of its warpgroup",
+            Self::WaitsForRegisters => "waits for registers that no warp gives back",
             Self::Spins => "spins here",
             Self::Call => "call",
             Self::Trap => "trap",

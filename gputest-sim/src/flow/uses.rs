@@ -18,7 +18,10 @@ fn has_effect(kind: &OpKind) -> bool {
 }
 
 fn is_warp_instruction(kind: &OpKind) -> bool {
-    matches!(kind, OpKind::WarpCollective(_) | OpKind::Matrix(_))
+    matches!(
+        kind,
+        OpKind::WarpCollective(_) | OpKind::Matrix(_) | OpKind::Warpgroup(_)
+    )
 }
 
 /// A function that is called may hold a warp instruction.
@@ -85,7 +88,7 @@ pub(super) fn idle_lanes(function: &FunctionFlow, pc: usize, input: KnownInputs)
     let used = lanes_of(function, &needed, loaded);
     // A lane of a matrix instruction loads for others.
     match function.op(pc).kind {
-        OpKind::Matrix(_) if !used.is_empty() => LaneMask::NONE,
+        OpKind::Matrix(_) | OpKind::Warpgroup(_) if !used.is_empty() => LaneMask::NONE,
         _ => !used,
     }
 }

@@ -23,6 +23,25 @@ pub(crate) struct Executable {
     pub reserved_shared: Option<usize>,
     /// The inputs that hold the high word of the address of a table of CUDA's math library.
     pub math_tables: Vec<Reg>,
+    /// Whether it has `griddepcontrol.launch_dependents`.
+    pub launches_dependents: bool,
+    pub has_bulk_copies: bool,
+}
+
+impl Executable {
+    /// Where dynamic shared memory starts: after the static variables and their padding.
+    pub fn dynamic_shared_offset(&self) -> usize {
+        let mut end = 0;
+        let mut dynamic_align = 1;
+        for (index, variable) in self.shared.iter().enumerate() {
+            match variable.size {
+                _ if Some(index) == self.reserved_shared => {}
+                Some(size) => end = end.max(variable.offset + size),
+                None => dynamic_align = variable.align,
+            }
+        }
+        end.next_multiple_of(dynamic_align)
+    }
 }
 
 /// Where a function's operations start, and the layout of its frame.
@@ -73,6 +92,9 @@ pub(crate) struct SharedVariable {
     pub line: u32,
     /// Where a GPU puts it among the block's variables.
     pub offset: usize,
+    /// How far into its window and its store it starts. That is its [skew](crate::address::skew), or
+    /// its whole address on a GPU if the kernel has instructions that see more of it.
+    pub skew: usize,
 }
 
 /// A source line, and the index of the one that it was inlined into.

@@ -5,6 +5,7 @@
 //! modifier, so an operation names only rows ([`Reg`]), other operations and functions.
 
 mod call;
+mod copy;
 mod executable;
 mod memory;
 mod op;
@@ -12,16 +13,17 @@ mod operands;
 mod register;
 mod sync;
 mod warp;
+mod warpgroup;
 
 pub(crate) use call::{CallOp, Callee, SystemFunction};
+pub(crate) use copy::{AsyncCopy, BulkBytes, BulkCopy, CopyQueue, GroupWait, TensorMapOp, Tile};
 pub(crate) use executable::{
     DecodedFunction, Executable, FrameVariable, Provenance, SharedVariable, SourceLine,
 };
-pub(crate) use memory::{
-    Address, AsyncCopy, Atomic, AtomicOperator, BulkCopy, CopyQueue, GroupWait, LoadStore, Update,
-};
+pub(crate) use memory::{Address, Atomic, AtomicOperator, LoadStore, Update};
 pub(crate) use op::{AluOp, GuardPredicate, Op, OpKind};
 pub(crate) use operands::Operands;
 pub(crate) use register::{Input, Reg};
 pub(crate) use sync::{Barrier, BarrierReduction, Mbarrier, MbarrierKind, Reduction};
 pub(crate) use warp::{CollectiveKind, Matrix, MatrixKind, ShuffleMode, WarpCollective};
+pub(crate) use warpgroup::{AsyncProduct, WarpgroupOp};

@@ -1,13 +1,15 @@
 //! One operation, which is what the interpreter dispatches on.
 
 use super::call::CallOp;
-use super::memory::{Address, AsyncCopy, Atomic, LoadStore};
+use super::copy::{AsyncCopy, BulkBytes, BulkCopy, TensorMapOp};
+use super::memory::{Address, Atomic, LoadStore};
 use super::register::Reg;
 use super::sync::{Barrier, Mbarrier};
 use super::warp::{Matrix, WarpCollective};
+use super::warpgroup::WarpgroupOp;
 use crate::compute::{Compute, MAX_RESULTS, MAX_SOURCES};
 use crate::mask::ByteMask;
-use crate::memory_model::{MemoryOrder, Scope};
+use crate::memory_model::{MemoryOrder, Proxy, Scope};
 use crate::operation::TaintFlow;
 
 /// An operation. One PTX instruction decodes to any number of them, and most to one.
@@ -64,6 +66,10 @@ pub(crate) enum OpKind {
         scope: Scope,
         order: MemoryOrder,
     },
+    /// `fence.proxy`, for one of the proxies that it may name.
+    ProxyFence(Proxy),
+    /// `griddepcontrol.wait`.
+    AwaitPrerequisite,
     /// Jumps to the operation with this index.
     Branch(usize),
     /// `brx.idx`.
@@ -78,9 +84,16 @@ pub(crate) enum OpKind {
     /// `nanosleep`.
     Sleep(Reg),
     Barrier(Barrier),
+    /// `barrier.cluster.arrive`.
+    ClusterArrive {
+        is_relaxed: bool,
+    },
+    ClusterWait,
     WarpCollective(Box<WarpCollective>),
     Matrix(Box<Matrix>),
+    Warpgroup(WarpgroupOp),
     AsyncCopy(Box<AsyncCopy>),
+    TensorMap(Box<TensorMapOp>),
     Mbarrier(Box<Mbarrier>),
     ActiveMask(Reg),
     /// Writes the time to two rows.
@@ -98,4 +111,24 @@ pub(crate) enum OpKind {
     },
     StackSave(Reg),
     StackRestore(Reg),
+}
+
+impl OpKind {
+    /// Whether what it does depends on more of a shared address than its alignment to 16 bytes.
+    pub fn sees_shared_addresses(&self) -> bool {
+        match self {
+            Self::AsyncCopy(copy) => matches!(
+                **copy,
+                AsyncCopy::Bulk(BulkCopy {
+                    bytes: BulkBytes::Tensor(_),
+                    ..
+                })
+            ),
+            _ => self.is_async_product(),
+        }
+    }
+
+    pub fn is_async_product(&self) -> bool {
+        matches!(self, Self::Warpgroup(WarpgroupOp::Product(_)))
+    }
 }

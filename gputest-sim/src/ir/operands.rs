@@ -1,9 +1,11 @@
 //! The rows that each operation reads and writes.
 
 use super::call::Callee;
-use super::memory::{Address, AsyncCopy};
+use super::copy::{AsyncCopy, BulkBytes, TensorMapOp};
+use super::memory::Address;
 use super::op::OpKind;
 use super::register::Reg;
+use super::warpgroup::WarpgroupOp;
 
 /// An operation's rows, without its guard predicate.
 #[derive(Default)]
@@ -27,6 +29,18 @@ impl Operands {
 
     fn address(&mut self, address: &Address) -> &mut Self {
         self.read(&[address.low, address.high])
+    }
+
+    fn bulk_bytes(&mut self, bytes: &BulkBytes) -> &mut Self {
+        match bytes {
+            BulkBytes::Linear { to, from, size } => self.address(to).address(from).read(&[*size]),
+            BulkBytes::Tensor(tile) => self
+                .address(&tile.shared)
+                .address(&tile.map)
+                .read(&tile.coordinates)
+                .read(&tile.im2col_offsets),
+            BulkBytes::Registers { to, words } => self.address(to).read(words),
+        }
     }
 
     fn optional_address(&mut self, address: &Option<Address>) -> &mut Self {
@@ -91,12 +105,21 @@ impl OpKind {
                     to, from, filled, ..
                 } => all.address(to).address(from).read(&[*filled]),
                 AsyncCopy::Bulk(op) => all
-                    .address(&op.to)
-                    .address(&op.from)
+                    .bulk_bytes(&op.bytes)
                     .optional_address(&op.barrier)
-                    .read(&[op.size]),
+                    .read(op.multicast.as_slice()),
                 AsyncCopy::Commit(_) | AsyncCopy::Wait(_) => all,
             },
+            Self::TensorMap(op) => match &**op {
+                TensorMapOp::Replace { map, value, .. } => all.address(map).read(value),
+                TensorMapOp::Publish { to, from } => all.address(to).address(from),
+            },
+            Self::Warpgroup(WarpgroupOp::Product(op)) => all
+                .read(&op.a)
+                .read(&op.b)
+                .read(&[op.accumulates])
+                .read(&op.accumulator)
+                .write(&op.accumulator),
             Self::Mbarrier(op) => all
                 .address(&op.address)
                 .read(&[op.operand])
@@ -107,7 +130,16 @@ impl OpKind {
             Self::ActiveMask(to) | Self::StackSave(to) => all.write(&[*to]),
             Self::Clock(to) | Self::LocalAddress { to, .. } => all.write(&[*to, to.plus(1)]),
             Self::Alloca { to, size } => all.read(&[*size]).write(&[*to, to.plus(1)]),
-            Self::Fence { .. } | Self::Branch(_) | Self::Return | Self::Exit | Self::Trap => all,
+            Self::Fence { .. }
+            | Self::ProxyFence(_)
+            | Self::AwaitPrerequisite
+            | Self::ClusterArrive { .. }
+            | Self::ClusterWait
+            | Self::Warpgroup(_)
+            | Self::Branch(_)
+            | Self::Return
+            | Self::Exit
+            | Self::Trap => all,
         };
         operands
     }

@@ -55,6 +55,15 @@ pub(crate) enum Input {
     BlockSize(usize),
     BlockIndex(usize),
     GridSize(usize),
+    /// `%clusterid`, `%nclusterid`, `%cluster_ctaid` and `%cluster_nctaid`, each with an axis.
+    ClusterIndex(usize),
+    GridClusters(usize),
+    IndexInCluster(usize),
+    ClusterSize(usize),
+    /// `%cluster_ctarank` and `%cluster_nctarank`.
+    Rank,
+    ClusterBlocks,
+    HasExplicitCluster,
     Lane,
     /// `%lanemask_*`: the lanes below, at and above a lane, as far as each is chosen.
     LaneMask {

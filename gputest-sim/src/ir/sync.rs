@@ -1,4 +1,4 @@
-//! A block's barriers, and the mbarrier objects in its shared memory.
+//! Barriers, and the mbarrier objects in shared memory.
 
 use super::memory::Address;
 use super::register::Reg;
@@ -49,6 +49,27 @@ pub(crate) enum MbarrierKind {
     },
     /// The operand's lowest bit is the parity of the phase that is awaited.
     Test,
+}
+
+impl MbarrierKind {
+    /// Whether a thread may do this to an mbarrier of another block in its cluster.
+    pub fn may_be_remote(self) -> bool {
+        matches!(
+            self,
+            Self::Arrive { .. } | Self::ExpectBytes | Self::CompleteBytes
+        )
+    }
+
+    pub fn expects_bytes(self) -> bool {
+        matches!(
+            self,
+            Self::ExpectBytes
+                | Self::Arrive {
+                    expects_bytes: true,
+                    ..
+                }
+        )
+    }
 }
 
 /// `mbarrier`, or `cp.async.mbarrier.arrive`.

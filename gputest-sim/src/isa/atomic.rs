@@ -67,6 +67,21 @@ pub(crate) fn combine_in_global_memory(operator: AtomicOperator, ty: Type) -> Op
     })
 }
 
+/// As [`combine`], for a bulk reduction. Unlike `red`, it keeps an f32 that is subnormal, as an H100
+/// does, unless its tensor map `flushes`. A tensor's integers also take the logical operators.
+pub(crate) fn combine_in_bulk(
+    operator: AtomicOperator,
+    ty: Type,
+    flushes: bool,
+) -> Option<Combine> {
+    match (operator, ty) {
+        (And | Or | Xor, U32 | S32 | U64) => combine(operator, B64),
+        (Add, S64) => None,
+        (Add, F32) if !flushes => combine(operator, ty),
+        _ => combine_in_global_memory(operator, ty),
+    }
+}
+
 /// `Add`, `Min` or `Max` of two f16 or two bf16.
 #[inline(never)]
 fn half(operator: AtomicOperator, format: Format, old: u64, new: u64) -> u64 {

@@ -22,7 +22,7 @@ mod video;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use atomic::{combine, combine_in_global_memory};
+pub(crate) use atomic::{combine, combine_in_bulk, combine_in_global_memory};
 pub(crate) use float_env::{FloatEnv, ROUNDINGS};
 
 use self::decoder::{AluDecoder, FloatType};

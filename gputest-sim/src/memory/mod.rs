@@ -17,7 +17,7 @@ pub(crate) use store::Store;
 /// The variable or the allocation that an access lies in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Area {
-    /// The block's shared variable of this index.
+    /// The cluster's shared store of this index. Each block in turn has one for each variable.
     Shared(usize),
     Global(AllocationId),
     /// A local variable, which lies in the warp's rows from this one on.

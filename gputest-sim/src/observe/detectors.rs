@@ -1,13 +1,14 @@
 //! The observer that every launch has. It hands each event to the detectors that need it.
 
 use super::counts::OperationCounts;
-use super::event::{Access, Context, EarlyRead, Observer, SyncEvent, WarpLanes};
+use super::event::{Access, BulkAccess, Context, EarlyRead, Observer, SyncEvent, WarpLanes};
 use super::footprint::TouchedPages;
-use super::race::{BlockHistory, RaceDetector};
+use super::race::{ClusterHistory, RaceDetector, check_dependent};
 use crate::byte_set::Touched;
 use crate::error::Result;
+use crate::geometry::Geometry;
 use crate::ir::{Executable, GroupWait};
-use crate::launch::Geometry;
+use crate::launch::Prerequisite;
 use crate::mask::LaneMask;
 use crate::memory::{AllocationId, Area};
 use crate::mode::Mode;
@@ -17,6 +18,7 @@ pub(crate) struct Detectors<'a> {
     races: RaceDetector,
     /// What the launch has touched so far and where that goes at its end, if the caller asks.
     trace: Option<(TouchedPages, &'a mut Vec<Touched>)>,
+    prerequisite: Option<&'a Prerequisite>,
     counts: Option<&'a mut OperationCounts>,
 }
 
@@ -25,71 +27,99 @@ impl<'a> Detectors<'a> {
         executable: &Executable,
         geometry: Geometry,
         mode: Mode,
+        prerequisite: Option<&'a Prerequisite>,
         touched: Option<&'a mut Vec<Touched>>,
         counts: Option<&'a mut OperationCounts>,
     ) -> Self {
         Self {
             races: RaceDetector::new(executable, geometry, mode),
             trace: touched.map(|touched| (TouchedPages::default(), touched)),
+            prerequisite,
             counts,
         }
     }
 
-    /// An access that comes here twice counts once.
     #[inline(always)]
-    fn trace(&mut self, access: &Access) {
-        if let (Area::Global(_), Some((pages, _))) = (access.area, &mut self.trace) {
-            pages.record(access);
+    fn watch_global(&mut self, cluster: &ClusterHistory, access: &Access, context: &mut Context) {
+        if let Area::Global(_) = access.area {
+            if let Some((pages, _)) = &mut self.trace {
+                pages.record(access);
+            }
+            if let Some(prerequisite) = self.prerequisite {
+                check_dependent(prerequisite, cluster, access, context);
+            }
         }
     }
 }
 
 impl Observer for Detectors<'_> {
-    type Block = BlockHistory;
+    type Cluster = ClusterHistory;
 
-    fn new_block(&mut self, shared_sizes: &[usize]) -> BlockHistory {
-        BlockHistory::new(shared_sizes)
+    fn new_cluster(&mut self, shared_sizes: &[usize]) -> ClusterHistory {
+        self.races.new_cluster(shared_sizes)
     }
 
-    fn start_block(&mut self, block: &mut BlockHistory, index: u32) {
-        self.races.start_block(block, index);
+    fn start_cluster(&mut self, cluster: &mut ClusterHistory, index: u32) {
+        self.races.start_cluster(cluster, index);
+    }
+
+    fn end_block(&mut self, cluster: &mut ClusterHistory, rank: usize, mut context: Context) {
+        cluster.end_block(rank, &mut context);
     }
 
     #[inline(always)]
     fn access(
         &mut self,
-        block: &mut BlockHistory,
+        cluster: &mut ClusterHistory,
         access: &Access,
-        context: Context,
+        mut context: Context,
     ) -> Vec<EarlyRead> {
-        self.trace(access);
-        self.races.access(block, access, context)
+        self.watch_global(cluster, access, &mut context);
+        self.races.access(cluster, access, context)
+    }
+
+    fn bulk_access(
+        &mut self,
+        cluster: &mut ClusterHistory,
+        access: &BulkAccess,
+        mut context: Context,
+    ) -> Vec<(usize, EarlyRead)> {
+        for &piece in access.pieces {
+            self.watch_global(cluster, &access.of(piece), &mut context);
+        }
+        self.races.bulk_access(cluster, access, &mut context)
     }
 
     #[inline(always)]
     fn try_access(
         &mut self,
-        block: &mut BlockHistory,
+        cluster: &mut ClusterHistory,
         access: &Access,
-        context: Context,
+        mut context: Context,
     ) -> Option<()> {
-        self.trace(access);
-        self.races.try_access(block, access, context)
+        self.races.try_access(cluster, access, context.reborrow())?;
+        self.watch_global(cluster, access, &mut context);
+        Some(())
     }
 
     #[inline(always)]
-    fn sync(&mut self, block: &mut BlockHistory, event: SyncEvent) {
-        block.synchronise(event);
+    fn sync(&mut self, cluster: &mut ClusterHistory, rank: usize, event: SyncEvent) {
+        // It costs a clock for each thread, and means nothing in a launch that has no prerequisite.
+        if self.prerequisite.is_some() || !matches!(event, SyncEvent::PrerequisiteAwaited(_)) {
+            self.races.synchronise(cluster, rank, event);
+        }
     }
 
     fn await_copies(
         &mut self,
-        block: &mut BlockHistory,
+        cluster: &mut ClusterHistory,
+        rank: usize,
         threads: WarpLanes,
         wait: GroupWait,
         context: Context,
     ) {
-        self.races.await_copies(block, threads, wait, context);
+        self.races
+            .await_copies(cluster, rank, threads, wait, context);
     }
 
     fn is_counting(&self) -> bool {
@@ -112,8 +142,8 @@ impl Observer for Detectors<'_> {
         self.races.free(allocation);
     }
 
-    fn end_round(&mut self, block: &BlockHistory) -> Result<()> {
-        self.races.check_time(block)
+    fn end_round(&mut self, cluster: &ClusterHistory) -> Result<()> {
+        self.races.check_time(cluster)
     }
 
     fn finish(self, reporter: &mut Reporter) {

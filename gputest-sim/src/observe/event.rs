@@ -6,33 +6,46 @@ use crate::error::Result;
 use crate::finding::MissingWait;
 use crate::flow::Flow;
 use crate::ir::{AtomicOperator, CopyQueue, GroupWait, MbarrierKind};
-use crate::lanes::Row;
+use crate::lanes::{LANES, Row};
 use crate::mask::{ByteMask, LaneMask, WarpMask};
 use crate::memory::{AllocationId, Area, GlobalMemory};
-use crate::memory_model::{MemoryOrder, Scope, Semantics};
+use crate::memory_model::{MemoryOrder, Proxy, Scope, Semantics};
 use crate::report::{CodePoint, Reporter, Thread};
 
 /// Receives the events of one launch. The interpreter is generic over it, so an event that is
 /// ignored costs nothing.
 pub(crate) trait Observer {
-    /// What the observer keeps for each block in progress.
-    type Block;
+    /// What the observer keeps for each cluster in progress. Its blocks are named by their ranks.
+    type Cluster;
 
-    /// Makes room for one more block in progress.
-    fn new_block(&mut self, shared_sizes: &[usize]) -> Self::Block;
+    /// Makes room for one more cluster in progress. Each block has shared stores of these sizes.
+    fn new_cluster(&mut self, shared_sizes: &[usize]) -> Self::Cluster;
 
-    /// The grid's `index`th block starts. `block` is new, or was that of a block that has ended.
-    fn start_block(&mut self, block: &mut Self::Block, index: u32);
+    /// The grid's `index`th cluster starts. `cluster` is new, or was that of one that has ended.
+    fn start_cluster(&mut self, cluster: &mut Self::Cluster, index: u32);
+
+    /// The last thread of a block has exited.
+    fn end_block(&mut self, cluster: &mut Self::Cluster, rank: usize, context: Context);
 
     /// Lanes have accessed shared or global memory. Local memory is private, and is not reported.
     ///
     /// Gives what they have read too early, which has no defined value.
     fn access(
         &mut self,
-        block: &mut Self::Block,
+        cluster: &mut Self::Cluster,
         access: &Access,
         context: Context,
     ) -> Vec<EarlyRead>;
+
+    /// One thread has started an access to many bytes.
+    ///
+    /// Gives what it has read too early, each with the index of its piece.
+    fn bulk_access(
+        &mut self,
+        cluster: &mut Self::Cluster,
+        access: &BulkAccess,
+        context: Context,
+    ) -> Vec<(usize, EarlyRead)>;
 
     /// The fast path is about to make a plain load or store with a whole warp.
     ///
@@ -40,18 +53,19 @@ pub(crate) trait Observer {
     /// access at once gives `None`. The general path then makes it, and calls [`Self::access`].
     fn try_access(
         &mut self,
-        block: &mut Self::Block,
+        cluster: &mut Self::Cluster,
         access: &Access,
         context: Context,
     ) -> Option<()>;
 
     /// Threads have synchronised.
-    fn sync(&mut self, block: &mut Self::Block, event: SyncEvent);
+    fn sync(&mut self, cluster: &mut Self::Cluster, rank: usize, event: SyncEvent);
 
     /// Threads have waited for groups of their own copies.
     fn await_copies(
         &mut self,
-        block: &mut Self::Block,
+        cluster: &mut Self::Cluster,
+        rank: usize,
         threads: WarpLanes,
         wait: GroupWait,
         context: Context,
@@ -69,8 +83,8 @@ pub(crate) trait Observer {
     /// The kernel has freed a block from `malloc`.
     fn free(&mut self, allocation: AllocationId);
 
-    /// Each of a block's warps has had a turn. An error ends the launch.
-    fn end_round(&mut self, block: &Self::Block) -> Result<()>;
+    /// Each of a cluster's warps has had a turn. An error ends the launch.
+    fn end_round(&mut self, cluster: &Self::Cluster) -> Result<()>;
 
     /// The launch has ended, at its last block or at a fatal finding.
     fn finish(self, reporter: &mut Reporter);
@@ -81,6 +95,16 @@ pub(crate) struct Context<'c, 'a> {
     pub global: &'c GlobalMemory<'a>,
     pub reporter: &'c mut Reporter<'a>,
     pub flow: &'c mut Flow<'a>,
+}
+
+impl<'a> Context<'_, 'a> {
+    pub fn reborrow(&mut self) -> Context<'_, 'a> {
+        Context {
+            global: self.global,
+            reporter: self.reporter,
+            flow: self.flow,
+        }
+    }
 }
 
 /// One lane's read of bytes that an asynchronous copy may not have written yet.
@@ -101,6 +125,8 @@ pub(crate) enum Completion {
     Group(CopyQueue),
     /// It reports to the mbarrier at this shared address.
     Mbarrier(u32),
+    /// It is a `wgmma` in its warpgroup's group of this number.
+    Products(u64),
 }
 
 /// The most bytes that one lane touches in one access.
@@ -127,6 +153,7 @@ impl Footprint<'_> {
 /// What one instruction does to one [`Area`]. It makes several if its lanes point into several.
 pub(crate) struct Access<'a> {
     pub at: CodePoint,
+    pub rank: usize,
     pub warp: usize,
     pub op: MemoryOp,
     pub area: Area,
@@ -141,6 +168,65 @@ pub(crate) struct Access<'a> {
     pub unchanged: LaneMask,
     /// How it ends, if it goes on after its instruction.
     pub completion: Option<Completion>,
+}
+
+/// The most bytes in one piece of a [`BulkAccess`].
+pub(crate) const WIDEST_PIECE: usize = 16;
+
+/// A power of two of bytes, aligned to their size.
+#[derive(Clone, Copy)]
+pub(crate) struct BulkPiece {
+    /// In the area.
+    pub offset: usize,
+    pub size: usize,
+    /// Whether a write left the bytes as they were.
+    pub is_unchanged: bool,
+}
+
+/// What a bulk copy, or one warp's share of a `wgmma`, does to one [`Area`].
+pub(crate) struct BulkAccess<'a> {
+    pub at: CodePoint,
+    pub rank: usize,
+    pub warp: usize,
+    pub lane: usize,
+    pub op: MemoryOp,
+    pub area: Area,
+    /// The generic address of the area's first byte.
+    pub area_address: u64,
+    pub pieces: &'a [BulkPiece],
+    /// How it ends, if it goes on after its instruction.
+    pub completion: Option<Completion>,
+    /// `None` if it takes the same way to memory as a thread's own accesses.
+    pub proxy: Option<Proxy>,
+}
+
+impl BulkAccess<'_> {
+    /// One of its pieces, as an access of its own.
+    pub fn of(&self, piece: BulkPiece) -> Access<'static> {
+        let lanes = LaneMask::only(self.lane);
+        Access {
+            at: self.at,
+            rank: self.rank,
+            warp: self.warp,
+            op: self.op,
+            area: self.area,
+            area_address: self.area_address,
+            footprint: Footprint {
+                lanes,
+                base: piece.offset,
+                offsets: &[0; LANES],
+                size: piece.size,
+            },
+            span: piece.offset..piece.offset + piece.size,
+            is_coalesced: false,
+            unchanged: if piece.is_unchanged {
+                lanes
+            } else {
+                LaneMask::NONE
+            },
+            completion: self.completion,
+        }
+    }
 }
 
 /// The instruction that made an [`Access`].
@@ -173,7 +259,7 @@ impl WarpLanes {
     }
 }
 
-/// A way in which threads of a block synchronise. An mbarrier is named by its shared address.
+/// A way in which threads synchronise. An mbarrier is named by its shared address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SyncEvent {
     /// `fence` or `membar`.
@@ -182,7 +268,11 @@ pub(crate) enum SyncEvent {
         scope: Scope,
         order: MemoryOrder,
     },
-    /// `__syncwarp`.
+    /// `fence.proxy`.
+    ProxyFence { threads: WarpLanes, proxy: Proxy },
+    /// `griddepcontrol.wait`.
+    PrerequisiteAwaited(WarpLanes),
+    /// `__syncwarp`, or the start of a `wgmma`.
     WarpBarrier(WarpLanes),
     /// A shuffle, a vote, a match, a reduction or an election.
     WarpCollective(WarpLanes),
@@ -198,6 +288,17 @@ pub(crate) enum SyncEvent {
         waiting: WarpMask,
         is_whole_block: bool,
     },
+    /// Threads have arrived at the cluster's barrier.
+    ClusterArrival {
+        threads: WarpLanes,
+        is_relaxed: bool,
+    },
+    /// Every thread that is left in the cluster has.
+    ClusterBarrierComplete,
+    /// Threads have found that it is complete.
+    ClusterWaited(WarpLanes),
+    /// Threads have waited for the first `groups` groups of their warpgroup's `wgmma`.
+    ProductsAwaited { threads: WarpLanes, groups: u64 },
     /// Threads have closed a group of their copies.
     CopiesCommitted {
         threads: WarpLanes,
@@ -211,6 +312,8 @@ pub(crate) enum SyncEvent {
         threads: WarpLanes,
         kind: MbarrierKind,
         is_relaxed: bool,
+        /// Whether it lies in another block.
+        is_remote: bool,
     },
     /// An mbarrier has gone on to its next phase.
     MbarrierPhaseComplete { address: u32 },

@@ -1,5 +1,5 @@
 //! Which bytes of global memory a launch touches, so that the driver can compare it with the work
-//! of other streams.
+//! of other streams, and a dependent launch with its own.
 
 use foldhash::HashMap;
 

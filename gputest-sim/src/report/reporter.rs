@@ -9,8 +9,8 @@ use foldhash::HashMap;
 use super::objects::{ObjectId, ObjectPosition, Objects};
 use super::origins::{Cause, Origin, Origins, Record, RecordId, Touch};
 use super::sites::{SiteId, SiteTable, Thread};
-use crate::address;
 use crate::finding::{Fault, Finding, FindingKind, Role, Site};
+use crate::geometry::Geometry;
 use crate::ir::Executable;
 use crate::launch::Launch;
 use crate::limits;
@@ -106,10 +106,15 @@ fn reads_like(some: &[Site], all: &[Site]) -> bool {
 }
 
 impl<'a> Reporter<'a> {
-    pub fn new(executable: &'a Executable, launch: &Launch<'a>, origins: &'a mut Origins) -> Self {
+    pub fn new(
+        executable: &'a Executable,
+        launch: &Launch<'a>,
+        geometry: Geometry,
+        origins: &'a mut Origins,
+    ) -> Self {
         Self {
             kernel: launch.kernel,
-            sites: SiteTable::new(executable, launch),
+            sites: SiteTable::new(executable, launch, geometry),
             objects: Objects::new(executable),
             origins,
             records: HashMap::default(),
@@ -120,12 +125,13 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    /// An offset in the store of the kernel's `index`th shared variable, as a finding gives it.
+    /// An offset in a cluster's `index`th shared store, as a finding gives it.
     pub fn shared_position(&self, index: usize, offset: i64) -> ObjectPosition {
-        let skew = address::skew(self.sites.executable.shared[index].offset);
+        let variables = &self.sites.executable.shared;
+        let variable = index % variables.len();
         ObjectPosition {
-            object: ObjectId::shared(index),
-            offset: offset - skew as i64,
+            object: ObjectId::shared(variable),
+            offset: offset - variables[variable].skew as i64,
         }
     }
 

@@ -5,6 +5,7 @@ use std::iter::successors;
 use foldhash::HashMap;
 
 use crate::finding::{Role, Site};
+use crate::geometry::{Geometry, coordinate};
 use crate::ir::Executable;
 use crate::lanes::LANES;
 use crate::launch::Launch;
@@ -14,7 +15,7 @@ const SITES_IN_CALLS: usize = 1 << 16;
 /// The most source lines in one site.
 const FRAMES: usize = 64;
 
-/// A thread of the grid, by linear indices.
+/// A thread of the grid, by its block's [index](crate::geometry) and its own linear one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Thread {
     pub block: u32,
@@ -41,17 +42,16 @@ impl Thread {
 /// The extents of a launch, which turn linear indices into coordinates.
 #[derive(Clone, Copy)]
 pub(super) struct LaunchExtents {
-    grid: [u32; 3],
+    geometry: Geometry,
     block: [u32; 3],
 }
 
 impl LaunchExtents {
     /// The same site, as another thread ran it.
     pub fn run_by(self, site: Site, thread: Thread) -> Site {
-        let split = |index: u32, [x, y, _]: [u32; 3]| [index % x, index / x % y, index / x / y];
         Site {
-            block: split(thread.block, self.grid),
-            thread: split(thread.in_block, self.block),
+            block: [0, 1, 2].map(|axis| self.geometry.block_coordinate(thread.block, axis)),
+            thread: [0, 1, 2].map(|axis| coordinate(thread.in_block, self.block, axis)),
             ..site
         }
     }
@@ -115,11 +115,11 @@ pub(crate) struct SiteTable<'a> {
 }
 
 impl<'a> SiteTable<'a> {
-    pub(super) fn new(executable: &'a Executable, launch: &Launch) -> Self {
+    pub(super) fn new(executable: &'a Executable, launch: &Launch, geometry: Geometry) -> Self {
         Self {
             executable,
             extents: LaunchExtents {
-                grid: launch.grid,
+                geometry,
                 block: launch.block,
             },
             entries: Vec::new(),

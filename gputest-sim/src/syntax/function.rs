@@ -4,6 +4,7 @@ use super::declaration::Declaration;
 use super::lexer::{Bookmark, Lexer, Token};
 use crate::cluster::ClusterRules;
 use crate::error::{Error, Result};
+use crate::lanes::LANES;
 use crate::limits;
 
 #[derive(Default)]
@@ -18,6 +19,10 @@ pub(crate) struct Function {
     /// `.reqntid`
     pub required_block: Option<[u32; 3]>,
     pub cluster: ClusterRules,
+    /// `.maxnreg`
+    max_registers: Option<u32>,
+    /// `.minnctapersm`
+    min_blocks: Option<u32>,
     /// A directive that the simulator cannot honour.
     pub unsupported: Option<String>,
     /// Where its statements start, unless it is only declared.
@@ -25,6 +30,26 @@ pub(crate) struct Function {
 }
 
 impl Function {
+    /// The registers that a thread may have, if the directives say. A kernel with `setmaxnreg`
+    /// starts with no more. If they do not say, the assembler ignores that instruction.
+    pub fn register_limit(&self) -> Option<u32> {
+        /// Each quarter of a multiprocessor has this many registers for each lane of its warps.
+        const QUARTER_REGISTERS: u32 = 512;
+        const GRANULE: u32 = 8;
+        let block = self.max_block.or(self.required_block);
+        let by_bounds = block.zip(self.min_blocks).map(|(block, blocks)| {
+            let warps = block
+                .into_iter()
+                .fold(1, u32::saturating_mul)
+                .div_ceil(LANES as u32);
+            QUARTER_REGISTERS / warps.saturating_mul(blocks).div_ceil(4).max(2) / GRANULE * GRANULE
+        });
+        let stated = self
+            .max_registers
+            .and_then(|registers| registers.checked_next_multiple_of(GRANULE));
+        stated.into_iter().chain(by_bounds).min()
+    }
+
     /// The offset of each of a kernel's parameters, and the size of them all.
     pub fn param_layout(&self) -> Result<(Vec<usize>, usize)> {
         let mut offsets = Vec::new();
@@ -81,11 +106,9 @@ impl Lexer<'_> {
                 "explicitcluster" => function.cluster.is_explicit = true,
                 "maxclusterrank" => function.cluster.max_blocks = Some(self.number()?),
                 "noreturn" => {}
-                "maxnreg"
-                | "minnctapersm"
-                | "maxnctapersm"
-                | "abi_preserve"
-                | "abi_preserve_control" => drop(self.number()?),
+                "maxnreg" => function.max_registers = Some(self.number()?),
+                "minnctapersm" => function.min_blocks = Some(self.number()?),
+                "maxnctapersm" | "abi_preserve" | "abi_preserve_control" => drop(self.number()?),
                 _ => {
                     if matches!(self.token, Token::Int(_)) {
                         self.extents()?;

@@ -54,19 +54,28 @@ impl Type {
 pub(crate) enum Space {
     Generic,
     Global,
+    /// The running block's own shared memory.
     Shared,
+    /// The shared memory of any block of the cluster.
+    ClusterShared,
     Local,
     Const,
     Param,
 }
 
 impl Space {
-    /// Reads a name without its dot. A cluster is always one block, so its shared memory is that
-    /// block's.
+    /// Whether its addresses have 32 bits.
+    #[inline(always)]
+    pub fn is_shared(self) -> bool {
+        matches!(self, Self::Shared | Self::ClusterShared)
+    }
+
+    /// Reads a name without its dot.
     pub fn parse(name: &str) -> Option<Self> {
         match name {
             "global" => Some(Self::Global),
-            "shared" | "shared::cta" | "shared::cluster" => Some(Self::Shared),
+            "shared" | "shared::cta" => Some(Self::Shared),
+            "shared::cluster" => Some(Self::ClusterShared),
             "local" => Some(Self::Local),
             "const" => Some(Self::Const),
             "param" | "param::entry" | "param::func" => Some(Self::Param),

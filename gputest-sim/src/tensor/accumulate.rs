@@ -18,15 +18,32 @@ use std::ops::Range;
 use super::shape::{MmaShape, MmaType};
 use crate::float::{Format, Rounding, two_to};
 use crate::isa::FloatEnv;
+use crate::syntax::Modifiers;
 
 /// How many columns are summed side by side. Every shape's `n` is a multiple of it.
 const WIDTH: usize = 8;
-/// Terms are cut to whole units, and the greatest scale is this many units.
-const UNITS_PER_SCALE: f64 = two_to(25);
 /// The least scale that terms are aligned to.
 const LEAST_SCALE: f64 = two_to(-133);
 /// The least magnitude that f32 cannot hold.
 const F32_OVERFLOW: f64 = two_to(128);
+
+/// How many bits a step keeps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Precision {
+    Full,
+    /// That of `wgmma` on fp8.
+    Fp8,
+}
+
+impl Precision {
+    /// Terms are cut to whole units, and the greatest scale is this many units.
+    fn units_per_scale(self) -> f64 {
+        match self {
+            Self::Full => two_to(25),
+            Self::Fp8 => two_to(13),
+        }
+    }
+}
 
 /// The values of a matrix, and the scale of each.
 struct ScaledMatrix {
@@ -104,13 +121,19 @@ pub(super) fn fused(
     steps: &[Vec<usize>],
     sums: &mut [u64],
     format: Format,
+    precision: Precision,
 ) {
     let a = ScaledMatrix::new(a, a_format);
     let b = ScaledMatrix::new(b, b_format);
     for depths in steps.iter().filter(|depths| !depths.is_empty()) {
         let mut c = ScaledMatrix::new(sums, format);
-        fused_step(shape, [&a, &b], depths, &mut c);
+        fused_step(shape, [&a, &b], depths, precision.units_per_scale(), &mut c);
         narrow(&c.values, format, sums);
+        if precision == Precision::Fp8 && format == Format::F32 {
+            for sum in sums.iter_mut().filter(|sum| !format.is_nan(**sum)) {
+                *sum &= !0x3ff;
+            }
+        }
     }
 }
 
@@ -120,6 +143,7 @@ fn fused_step(
     shape: MmaShape,
     factors: [&ScaledMatrix; 2],
     depths: &[usize],
+    units_per_scale: f64,
     c: &mut ScaledMatrix,
 ) {
     let [a, b] = factors;
@@ -141,7 +165,7 @@ fn fused_step(
             );
         }
 
-        let mut to_units = [UNITS_PER_SCALE; WIDTH];
+        let mut to_units = [units_per_scale; WIDTH];
         update(&mut to_units, greatest, |units, greatest| units / greatest);
         let mut units = *totals;
         update(&mut units, to_units, |c, to_units| (c * to_units).trunc());
@@ -154,7 +178,7 @@ fn fused_step(
             update(&mut units, terms, |units, term| units + term);
         }
         update(&mut units, greatest, |units, greatest| {
-            units * greatest / UNITS_PER_SCALE
+            units * greatest / units_per_scale
         });
         *totals = units;
     }
@@ -246,6 +270,17 @@ pub(super) enum IntegerSum {
     Saturating,
     /// `.xor.popc`, in which the product of two bits is their exclusive or. The sum wraps.
     Xor,
+}
+
+impl IntegerSum {
+    /// Takes `.satfinite`, if it is there.
+    pub fn decode(modifiers: &mut Modifiers<'_>) -> Self {
+        if modifiers.flag("satfinite") {
+            Self::Saturating
+        } else {
+            Self::Wrapping
+        }
+    }
 }
 
 /// Adds the products of integers to `sums`.

@@ -47,7 +47,7 @@ pub(super) struct FragmentLayout {
 impl FragmentLayout {
     /// Tabulates a function from an element's index and its lane to its row and column.
     #[inline(never)]
-    fn tabulate(
+    pub fn tabulate(
         element: MmaType,
         (rows, columns): (usize, usize),
         locate: &dyn Fn(usize, usize) -> (usize, usize),
@@ -100,6 +100,14 @@ impl FragmentLayout {
             } else {
                 (line, along)
             }
+        })
+    }
+
+    /// The layout of one warp's accumulator in `wgmma`: that of `m16n8`, for each eight columns in turn.
+    pub fn side_by_side(columns: usize, element: MmaType) -> Self {
+        Self::tabulate(element, (2 * LINES_PER_TILE, columns), &|index, lane| {
+            let row = index / 2 % 2 * LINES_PER_TILE + lane / QUAD;
+            (row, (index / 4 * QUAD + lane % QUAD) * 2 + index % 2)
         })
     }
 

@@ -1,15 +1,16 @@
-//! Decodes `mma` and `wmma.mma`: checks that the ISA has the form, and chooses its layouts and its
+//! Decodes `mma`, `mma.sp` and `wmma.mma`: checks that the ISA has the form, and chooses its layouts and its
 //! way of summing.
 
-use super::accumulate::{ChainOrder, IntegerSum};
+use super::accumulate::{ChainOrder, IntegerSum, Precision};
 use super::layout::FragmentLayout;
 use super::product::{MatrixProduct, Summation};
 use super::shape::{Major, MatrixRole, MmaShape, MmaType};
+use super::sparse::Sparsity;
 use crate::error::Result;
 use crate::float::{Format, Rounding};
 use crate::isa::{FloatEnv, ROUNDINGS};
 use crate::operation::TensorOperation;
-use crate::syntax::{Instruction, Modifiers};
+use crate::syntax::{Instruction, Modifiers, Operand, Type};
 
 /// The kinds of product, each of which has its own layouts.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,14 +25,21 @@ pub(super) fn decode<'a>(instruction: &Instruction<'a>) -> Result<TensorOperatio
     let mut modifiers = instruction.modifiers();
     let product = Box::new(product(instruction, &mut modifiers)?);
     modifiers.finish()?;
-    let [d, a, b, c] = instruction.exactly()?;
+    instruction.expect_operands(if product.sparsity.is_some() { 6 } else { 4 })?;
+    let operands = instruction.operands;
+    let mut sources = vec![
+        product.a.typed(instruction, &operands[1])?,
+        product.b.typed(instruction, &operands[2])?,
+        product.c.typed(instruction, &operands[3])?,
+    ];
+    sources.extend(
+        operands
+            .get(4)
+            .map(|metadata| (metadata.clone(), Type::B32)),
+    );
     Ok(TensorOperation {
-        destinations: vec![product.d.typed(instruction, d)?],
-        sources: vec![
-            product.a.typed(instruction, a)?,
-            product.b.typed(instruction, b)?,
-            product.c.typed(instruction, c)?,
-        ],
+        destinations: vec![product.d.typed(instruction, &operands[0])?],
+        sources,
         address: None,
         run: Box::new(move |sources, results, _| product.run(sources, results)),
     })
@@ -39,7 +47,13 @@ pub(super) fn decode<'a>(instruction: &Instruction<'a>) -> Result<TensorOperatio
 
 fn product(instruction: &Instruction<'_>, modifiers: &mut Modifiers<'_>) -> Result<MatrixProduct> {
     let is_wmma = instruction.opcode() == "wmma" && modifiers.flag("mma");
-    let shape = MmaShape::decode(modifiers)?;
+    let is_sparse = !is_wmma && modifiers.one_of(&["sp", "sp::ordered_metadata"]).is_some();
+    let stated = MmaShape::decode(modifiers)?;
+    // A sparse product is a dense one of half the depth, in which each row of A picks its rows of B.
+    let shape = MmaShape {
+        k: stated.k >> u32::from(is_sparse),
+        ..stated
+    };
     let unsupported = || instruction.unsupported();
     let a_major = Major::decode(modifiers).ok_or_else(unsupported)?;
     let b_major = Major::decode(modifiers).ok_or_else(unsupported)?;
@@ -62,7 +76,16 @@ fn product(instruction: &Instruction<'_>, modifiers: &mut Modifiers<'_>) -> Resu
         false if is_row_column && shape.suits_mma(a) && c == d => MmaVariant::Mma,
         _ => return Err(unsupported()),
     };
+    let sparsity = match instruction.operands.last() {
+        _ if !is_sparse => None,
+        Some(&Operand::Int(selector)) if shape.m == 16 && (4..=32).contains(&a.bits()) => {
+            let sparsity = Sparsity::new(stated, a, selector as usize);
+            Some(sparsity.ok_or_else(|| instruction.malformed("has no such selector"))?)
+        }
+        _ => return Err(unsupported()),
+    };
     let layout = |role, element, major| match variant {
+        MmaVariant::Mma if role == MatrixRole::B => FragmentLayout::tiled(stated, role, element),
         MmaVariant::Mma => FragmentLayout::tiled(shape, role, element),
         MmaVariant::QuadPairs => FragmentLayout::quad_pairs(role, element, major),
         MmaVariant::Wmma => FragmentLayout::wmma(shape, role, element),
@@ -74,6 +97,7 @@ fn product(instruction: &Instruction<'_>, modifiers: &mut Modifiers<'_>) -> Resu
         b: layout(MatrixRole::B, b, b_major),
         c: layout(MatrixRole::Accumulator, c, Major::Row),
         d: layout(MatrixRole::Accumulator, d, Major::Row),
+        sparsity,
     })
 }
 
@@ -97,11 +121,7 @@ fn summation(
             b @ Integer { .. },
             MmaType::S32,
         ] => {
-            let sum = if modifiers.flag("satfinite") {
-                IntegerSum::Saturating
-            } else {
-                IntegerSum::Wrapping
-            };
+            let sum = IntegerSum::decode(modifiers);
             let exists = matches!(a.bits(), 4 | 8) && a.bits() == b.bits();
             exists.then_some(Summation::Integer(sum))
         }
@@ -155,5 +175,6 @@ fn float_summation(
         steps,
         accumulator: if is_fp8 || c == d { d } else { F32 },
         adds_c_last: is_fp8,
+        precision: Precision::Full,
     })
 }

@@ -13,6 +13,10 @@ mod load_store;
 mod mma;
 mod product;
 mod shape;
+mod sparse;
+mod wgmma;
+
+pub(crate) use wgmma::{SharedMatrix, WarpgroupProduct};
 
 use crate::error::Result;
 use crate::operation::TensorOperation;

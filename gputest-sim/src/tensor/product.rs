@@ -1,8 +1,9 @@
 //! Runs a matrix product on a warp's fragments, and tracks which of its results are undefined.
 
-use super::accumulate::{self, ChainOrder, IntegerSum};
+use super::accumulate::{self, ChainOrder, IntegerSum, Precision};
 use super::layout::FragmentLayout;
 use super::shape::{MmaShape, MmaType};
+use super::sparse::Sparsity;
 use crate::float::Format;
 use crate::isa::FloatEnv;
 use crate::mask::LaneMask;
@@ -18,6 +19,7 @@ pub(super) enum Summation {
         accumulator: Format,
         /// Whether the steps start from zero, and an ordinary addition then brings in C.
         adds_c_last: bool,
+        precision: Precision,
     },
     /// Ordinary fused multiply-adds take one product at a time.
     Chained {
@@ -36,6 +38,8 @@ pub(super) struct MatrixProduct {
     pub b: FragmentLayout,
     pub c: FragmentLayout,
     pub d: FragmentLayout,
+    /// If A is compressed, B has twice the shape's depth, and a row of metadata follows C.
+    pub sparsity: Option<Sparsity>,
 }
 
 /// Rounds a matrix of floats to another format.
@@ -57,13 +61,16 @@ impl MatrixProduct {
     pub fn run(&self, sources: &[Fragment], results: &mut [Fragment]) {
         let (a_rows, rest) = sources.split_at(self.a.register_rows());
         let (b_rows, c_rows) = rest.split_at(self.b.register_rows());
+        let (c_rows, metadata) = c_rows.split_at(self.c.register_rows());
+        let depths = (self.sparsity.as_ref()).map(|sparsity| sparsity.depths(&metadata[0]));
         let mut a = self.a.gather(a_rows);
         let mut b = self.b.gather(b_rows);
         let mut sums = self.c.gather(c_rows);
 
         let is_defined = |row: &Fragment| row.undefined == [LaneMask::NONE; 4];
         if !sources.iter().all(is_defined) {
-            let undefined = self.undefined_results([a_rows, b_rows, c_rows], &a, &b);
+            let undefined =
+                self.undefined_results([a_rows, b_rows, c_rows], [&a, &b], depths.as_deref());
             self.d.scatter_undefined(&undefined, results);
         }
 
@@ -73,18 +80,47 @@ impl MatrixProduct {
             Summation::Integer(_) => MmaType::S32,
         };
         convert(&mut sums, self.c.element, sum_type);
-        self.add_products(&mut a, &mut b, &mut sums);
+        match depths {
+            None => self.add_products(self.shape, &mut a, &mut b, &mut sums),
+            Some(depths) => self.add_sparse_products(&depths, &mut a, &b, &mut sums),
+        }
         convert(&mut sums, sum_type, self.d.element);
         self.d.scatter(&sums, results);
     }
 
-    fn add_products(&self, a: &mut [u64], b: &mut [u64], sums: &mut [u64]) {
+    /// Each row of A has its own product, with the rows of B at its depths.
+    #[inline(never)]
+    fn add_sparse_products(
+        &self,
+        depths: &[Option<usize>],
+        a: &mut [u64],
+        b: &[u64],
+        sums: &mut [u64],
+    ) {
+        let MmaShape { m, n, k } = self.shape;
+        for row in 0..m {
+            let mut picked = Vec::new();
+            for depth in &depths[row * k..][..k] {
+                picked.extend_from_slice(&b[depth.unwrap_or(0) * n..][..n]);
+            }
+            let shape = MmaShape { m: 1, n, k };
+            self.add_products(
+                shape,
+                &mut a[row * k..][..k],
+                &mut picked,
+                &mut sums[row * n..][..n],
+            );
+        }
+    }
+
+    fn add_products(&self, shape: MmaShape, a: &mut [u64], b: &mut [u64], sums: &mut [u64]) {
         match self.summation {
             Summation::Fused {
                 factors: [a_format, b_format],
                 ref steps,
                 accumulator,
                 adds_c_last,
+                precision,
             } => {
                 let mut c = Vec::new();
                 if adds_c_last {
@@ -92,7 +128,7 @@ impl MatrixProduct {
                     sums.fill(0);
                 }
                 let factors = [(&*a, a_format), (&*b, b_format)];
-                accumulate::fused(self.shape, factors, steps, sums, accumulator);
+                accumulate::fused(shape, factors, steps, sums, accumulator, precision);
                 for (sum, &addend) in sums.iter_mut().zip(&c) {
                     *sum = FloatEnv::nearest(accumulator).add(*sum, addend);
                 }
@@ -100,18 +136,23 @@ impl MatrixProduct {
             Summation::Chained { env, order } => {
                 convert(a, self.a.element, MmaType::Float(env.format()));
                 convert(b, self.b.element, MmaType::Float(env.format()));
-                accumulate::chained(self.shape, [a, b], sums, env, order);
+                accumulate::chained(shape, [a, b], sums, env, order);
             }
             Summation::Integer(sum) => {
                 let factors = [(&*a, self.a.element), (&*b, self.b.element)];
-                accumulate::integers(self.shape, factors, sums, sum);
+                accumulate::integers(shape, factors, sums, sum);
             }
         }
     }
 
     /// Which elements of D are undefined, given the rows of A, B and C and the factors' elements.
     #[inline(never)]
-    fn undefined_results(&self, rows: [&[Fragment]; 3], a: &[u64], b: &[u64]) -> Vec<bool> {
+    fn undefined_results(
+        &self,
+        rows: [&[Fragment]; 3],
+        [a, b]: [&[u64]; 2],
+        depths: Option<&[Option<usize>]>,
+    ) -> Vec<bool> {
         let MmaShape { m, n, k } = self.shape;
         let a_undefined = self.a.gather_undefined(rows[0]);
         let b_undefined = self.b.gather_undefined(rows[1]);
@@ -126,6 +167,9 @@ impl MatrixProduct {
             let column = index % n;
             *undefined |= (0..k).any(|depth| {
                 let left = row * k + depth;
+                let Some(depth) = depths.map_or(Some(depth), |depths| depths[left]) else {
+                    return true;
+                };
                 let right = (row / m * k + depth) * n + column;
                 match (a_undefined[left], b_undefined[right]) {
                     (true, false) => !zero_absorbs || b[right] != 0,

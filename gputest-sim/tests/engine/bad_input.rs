@@ -73,12 +73,11 @@ fn a_malformed_statement_is_refused_with_its_line() {
 #[test]
 fn what_is_unsupported_is_named_and_fails_only_its_own_kernel() {
     for (statement, name) in [
-        ("wgmma.fence.sync.aligned;", "`wgmma.fence.sync.aligned`"),
+        ("multimem.st.b32 [%d1], %r1;", "`multimem.st.b32`"),
         (
             "tex.1d.v4.f32.s32 {%r1, %r2, %r3, %r4}, [%d1, {%r5}];",
             "`tex.1d.v4.f32.s32`",
         ),
-        ("barrier.cluster.arrive;", "`barrier.cluster.arrive`"),
         (
             "cp.async.bulk.tensor.1d.shared::cta.global.tile [s], [%d1, {%r1}], [s];",
             "`cp.async.bulk.tensor",

@@ -27,7 +27,7 @@ fn lanes_recurse_to_depths_of_their_own() {
 fn an_indirect_call_fails_only_if_it_reaches_a_bad_function() {
     let functions = ".func (.reg .b32 y) up(.reg .b32 x) { add.u32 y, x, 100; ret; }
         .func (.reg .b32 y) down(.reg .b32 x) { sub.u32 y, 100, x; ret; }
-        .func (.reg .b32 y) odd(.reg .b32 x) { wgmma.fence.sync.aligned; ret; }
+        .func (.reg .b32 y) odd(.reg .b32 x) { mov.u32 y, %pm0; ret; }
         .global .u64 table[] = {up, down};";
     let body = "and.b32 %r1, %t, 1; mad.wide.u32 %d1, %r1, 8, table; ld.global.u64 %d2, [%d1];
         call (%r2), %d2, (%t), table; st.u32 [%own], %r2;";

@@ -1,34 +1,25 @@
-//! `cp.async`, `cp.async.bulk` and `cp.reduce.async.bulk`.
+//! `cp.async`, and the groups of copies.
 //!
 //! The bytes move at once, through the warp's scratch rows. Each access says how its copy would end,
 //! and the observer decides who may rely on it.
 
-use super::atomic;
+use super::bulk_copy;
 use super::load_store::{load_from, store_to};
-use super::mbarrier::{self, MbarrierUse};
 use super::pieces::RegisterPieces;
-use crate::exec::bad_address::{self, Request};
 use crate::exec::halt::OrHalt;
 use crate::exec::resolve::Pointers;
 use crate::exec::state::Taint;
 use crate::exec::step::Step;
 use crate::exec::undefined::{read_taint, require_defined};
 use crate::finding::{IllegalOperand, Usage};
-use crate::ir::{Address, AsyncCopy, BulkCopy, CopyQueue, MbarrierKind, Reg};
+use crate::ir::{Address, AsyncCopy, CopyQueue, Reg};
 use crate::lanes::{LANES, WORD_BYTES};
-use crate::limits;
 use crate::mask::LaneMask;
-use crate::memory_model::{Caching, Direction, Semantics};
+use crate::memory_model::Semantics;
 use crate::observe::event::{Completion, Observer, SyncEvent};
 
-/// A bulk copy moves this many bytes at a time, and no `cp.async` moves more.
-const CHUNK_BYTES: usize = 16;
-const CHUNK_ROWS: usize = CHUNK_BYTES / WORD_BYTES;
-/// A bulk copy reads past the multiprocessor's cache.
-const BULK_READ: Semantics = Semantics {
-    caching: Caching::Bypassed,
-    ..Semantics::WEAK
-};
+/// No `cp.async` fills more rows than this.
+const CHUNK_ROWS: usize = 4;
 
 pub(crate) fn run(step: &mut Step<impl Observer>, op: &AsyncCopy) -> OrHalt {
     let threads = step.warp_lanes(step.lanes);
@@ -39,11 +30,17 @@ pub(crate) fn run(step: &mut Step<impl Observer>, op: &AsyncCopy) -> OrHalt {
             size,
             filled,
         } => start(step, to, from, *size, *filled)?,
-        AsyncCopy::Bulk(op) => start_bulk(step, op)?,
+        AsyncCopy::Bulk(op) => bulk_copy::start(step, op)?,
         &AsyncCopy::Commit(queue) => step.sync(SyncEvent::CopiesCommitted { threads, queue }),
         &AsyncCopy::Wait(wait) => {
             let (observer, context) = step.grid.observer();
-            observer.await_copies(&mut step.block.observed, threads, wait, context);
+            observer.await_copies(
+                &mut step.cluster.observed,
+                step.block.rank,
+                threads,
+                wait,
+                context,
+            );
         }
     }
     Ok(())
@@ -132,63 +129,4 @@ fn load_byte(step: &mut Step<impl Observer>, from: &Pointers, lane: usize, byte:
     step.warp
         .registers
         .set_taint(word.row(step.base), lane, taint);
-}
-
-fn start_bulk(step: &mut Step<impl Observer>, op: &BulkCopy) -> OrHalt {
-    require_defined(step, op.size, Usage::CopySize);
-    let mut to = Pointers::of(step, &op.to);
-    let mut from = Pointers::of(step, &op.from);
-    let sizes = *step.get(op.size);
-    let mbarriers = op.barrier.map(|address| Pointers::of(step, &address));
-    let scratch = step.plan.scratch();
-    let piece = match &op.reduction {
-        Some(update) => {
-            RegisterPieces::unsigned(&update.operands, update.ty.bytes().min(WORD_BYTES))
-        }
-        None => RegisterPieces::words(&scratch[..CHUNK_ROWS]),
-    };
-    for lane in to.unresolved & from.unresolved {
-        let size = sizes[lane] as usize;
-        if !size.is_multiple_of(CHUNK_BYTES) || size > limits::SHARED_BYTES {
-            return Err(step.illegal_operand(lane, IllegalOperand::BulkCopySize(sizes[lane])));
-        }
-        to.completion = Some(match &mbarriers {
-            Some(mbarriers) => Completion::Mbarrier(mbarriers.low[lane]),
-            None => Completion::Group(CopyQueue::Bulk),
-        });
-        from.completion = to.completion;
-        // A reduction's pieces are narrower than the alignment that it needs.
-        for (pointers, direction) in [(&from, Direction::Read), (&to, Direction::Write)] {
-            let address = pointers.address(lane);
-            if op.reduction.is_some() && !address.is_multiple_of(CHUNK_BYTES as u64) {
-                let request = Request {
-                    address,
-                    space: pointers.space,
-                    len: CHUNK_BYTES,
-                    direction,
-                };
-                bad_address::report(step, lane, request);
-            }
-        }
-        for offset in (0..size as i64).step_by(piece.total_bytes()) {
-            let advance =
-                |pointers: &Pointers| pointers.derive(LaneMask::only(lane), |lane| (lane, offset));
-            load_from(step, &mut advance(&from), piece, BULK_READ);
-            match &op.reduction {
-                Some(update) => atomic::update_at(step, update, advance(&to)),
-                None => store_to(step, &mut advance(&to), piece, Semantics::WEAK),
-            }
-        }
-        step.worker.steps += (size / CHUNK_BYTES) as u64;
-        if let Some(mbarriers) = &mbarriers {
-            let usage = MbarrierUse {
-                kind: MbarrierKind::CompleteBytes,
-                operands: &sizes,
-                results: &[],
-                is_relaxed: false,
-            };
-            mbarrier::apply(step, mbarriers.restricted_to(LaneMask::only(lane)), usage)?;
-        }
-    }
-    Ok(())
 }

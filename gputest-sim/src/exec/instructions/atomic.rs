@@ -23,13 +23,9 @@ struct Tracked {
     origin: Option<Origin>,
 }
 
-pub(crate) fn update(step: &mut Step<impl Observer>, op: &Atomic) {
-    let pointers = Pointers::of(step, &op.address);
-    update_at(step, op, pointers);
-}
-
 #[inline(never)]
-pub(super) fn update_at(step: &mut Step<impl Observer>, op: &Atomic, mut pointers: Pointers) {
+pub(crate) fn update(step: &mut Step<impl Observer>, op: &Atomic) {
+    let mut pointers = Pointers::of(step, &op.address);
     let elements = op.operands.len() / op.ty.rows();
     let size = elements * op.ty.bytes();
     while let Some(resolved) = resolve_next(step, &mut pointers, size, Direction::Write) {

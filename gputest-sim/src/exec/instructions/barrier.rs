@@ -4,7 +4,9 @@
 //! a warp, [`count_warp`] sees whether all its lanes have come, and whether a barrier is complete.
 
 use crate::exec::halt::OrHalt;
-use crate::exec::state::{Arrivals, BarrierVisit, Block, Group, GroupState, Plan, Taint, Warp};
+use crate::exec::state::{
+    Arrivals, BarrierVisit, Block, ClusterState, Group, GroupState, Plan, Taint, Warp,
+};
 use crate::exec::step::{Next, Step};
 use crate::exec::undefined::{read_taint, require_defined};
 use crate::finding::{Fault, FindingKind, IllegalOperand, Role, Usage};
@@ -117,14 +119,15 @@ fn instruction<'a>(plan: &Plan<'a>, group: &Group) -> &'a Barrier {
 pub(crate) fn count_warp<O: Observer>(
     plan: &Plan,
     observer: &mut O,
-    block: &mut Block<O>,
+    cluster: &mut ClusterState<O>,
+    block: &mut Block,
     index: usize,
 ) {
     let groups = &mut block.warps[index].groups;
     let Some(state) = groups.first().map(|group| group.state) else {
         // The warp has exited, which may be what the others were waiting for.
         for number in block.state.barriers_in_use {
-            open_if_complete(plan, observer, block, number);
+            open_if_complete(plan, observer, cluster, block, number);
         }
         return;
     };
@@ -154,16 +157,17 @@ pub(crate) fn count_warp<O: Observer>(
             barrier: number,
             warp: index,
         };
-        observer.sync(&mut block.state.observed, event);
+        observer.sync(&mut cluster.observed, block.state.rank, event);
         groups.iter_mut().for_each(Group::resume);
     }
-    open_if_complete(plan, observer, block, number);
+    open_if_complete(plan, observer, cluster, block, number);
 }
 
 fn open_if_complete<O: Observer>(
     plan: &Plan,
     observer: &mut O,
-    block: &mut Block<O>,
+    cluster: &mut ClusterState<O>,
+    block: &mut Block,
     number: usize,
 ) {
     let state = &mut block.state;
@@ -173,7 +177,7 @@ fn open_if_complete<O: Observer>(
     }
     let arrivals = std::mem::take(&mut state.barriers[number]);
     state.barriers_in_use.remove(number);
-    state.waiting.failed_mbarrier_waits = 0;
+    cluster.waiting.failed_mbarrier_waits = 0;
     // A warp that has exited counts as having come, except to a barrier with a count of threads.
     let all_warps = if arrivals.needed.is_some() {
         block.warps.len()
@@ -185,7 +189,7 @@ fn open_if_complete<O: Observer>(
         waiting: arrivals.waiting,
         is_whole_block: arrivals.waiting.len() == all_warps,
     };
-    observer.sync(&mut state.observed, event);
+    observer.sync(&mut cluster.observed, state.rank, event);
     for index in arrivals.waiting {
         release(plan, &mut block.warps[index], &arrivals);
     }

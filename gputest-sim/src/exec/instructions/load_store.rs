@@ -179,7 +179,7 @@ fn read(step: &mut Step<impl Observer>, from: &Resolved, pieces: RegisterPieces)
         return local::load(step, first_row, from, pieces);
     }
     let mode = step.plan.mode;
-    let store = store_of(step.grid, step.block, from.area);
+    let store = store_of(step.grid, step.cluster, from.area);
     for (piece, reg) in pieces.rows.iter().enumerate() {
         let value = read_piece(store, from.base, &from.offsets, pieces, piece, mode);
         step.warp
@@ -263,7 +263,7 @@ fn store_resolved(
         |()| guard(to.is_coalesced()),
     );
     let contiguous = coalesced.and(guard(pieces.rows.len() == 1));
-    let store = store_of(step.grid, step.block, to.area);
+    let store = store_of(step.grid, step.cluster, to.area);
     let mut unchanged = to.lanes;
     let mut tainted = LaneMask::NONE;
     for (piece, reg) in pieces.rows.iter().enumerate() {

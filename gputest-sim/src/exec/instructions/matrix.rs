@@ -22,16 +22,24 @@ const MATRIX_ROW_BYTES: usize = SIDE * size_of::<u16>();
 /// Each lane holds one word of a matrix, so this many lanes hold one of its rows.
 const LANES_PER_ROW: usize = MATRIX_ROW_BYTES / WORD_BYTES;
 
-pub(crate) fn arrive(step: &mut Step<impl Observer>, op: &Matrix) -> Next {
+/// Whether all the warp's lanes have come to this operation. If not, the running ones wait for them.
+pub(super) fn converge(step: &mut Step<impl Observer>) -> bool {
     if step.lanes != step.warp.live {
         step.wait(step.lanes, GroupState::AtMatrix);
-        return Next::Retry;
+        return false;
     }
     if !step.lanes.is_full() {
         let fault = Fault::PartialWarp {
             lanes: step.lanes.len(),
         };
         step.report(step.first_lane(), Role::WarpInstruction, &fault);
+    }
+    true
+}
+
+pub(crate) fn arrive(step: &mut Step<impl Observer>, op: &Matrix) -> Next {
+    if !converge(step) {
+        return Next::Retry;
     }
     let threads = step.warp_lanes(step.lanes);
     let event = match (&op.kind, op.address) {
@@ -71,11 +79,7 @@ fn perform(step: &mut Step<impl Observer>, op: &Matrix) {
     let pointers = op.address.map(|address| Pointers::of(step, &address));
     step.lanes = running;
 
-    let mut warp = FragmentIo {
-        step,
-        pointers,
-        origin: None,
-    };
+    let mut warp = FragmentIo::new(step, pointers);
     let sources: Vec<_> = op.sources.iter().map(|&reg| warp.read(reg)).collect();
     let mut results = vec![Fragment::default(); op.results.len()];
     let mut origins = Vec::new();
@@ -136,15 +140,23 @@ fn perform(step: &mut Step<impl Observer>, op: &Matrix) {
 }
 
 /// Moves fragments between a matrix instruction and the warp's registers and memory.
-struct FragmentIo<'f, 's, 'a, O: Observer> {
-    step: &'f mut Step<'s, 'a, O>,
+pub(super) struct FragmentIo<'f, 's, 'a, O: Observer> {
+    pub step: &'f mut Step<'s, 'a, O>,
     pointers: Option<Pointers>,
     /// A fragment holds no origins, so the first that is read stands for all that are written.
-    origin: Option<Origin>,
+    pub origin: Option<Origin>,
 }
 
-impl<O: Observer> FragmentIo<'_, '_, '_, O> {
-    fn read(&mut self, reg: Reg) -> Fragment {
+impl<'f, 's, 'a, O: Observer> FragmentIo<'f, 's, 'a, O> {
+    pub fn new(step: &'f mut Step<'s, 'a, O>, pointers: Option<Pointers>) -> Self {
+        Self {
+            step,
+            pointers,
+            origin: None,
+        }
+    }
+
+    pub fn read(&mut self, reg: Reg) -> Fragment {
         let step = &mut *self.step;
         let mut fragment = Fragment {
             bits: *step.get(reg),
@@ -205,7 +217,7 @@ impl<O: Observer> FragmentIo<'_, '_, '_, O> {
         parts
     }
 
-    fn write(&mut self, reg: Reg, fragment: &Fragment) {
+    pub fn write(&mut self, reg: Reg, fragment: &Fragment) {
         let step = &mut *self.step;
         step.set(reg, &fragment.bits);
         for lane in step.lanes & fragment.undefined_lanes() {

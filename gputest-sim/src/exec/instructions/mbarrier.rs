@@ -13,6 +13,7 @@ use crate::mask::LaneMask;
 use crate::memory::Area;
 use crate::memory_model::Direction;
 use crate::observe::event::{MemoryOp, Observer, SyncEvent};
+use crate::report::ObjectPosition;
 
 const MBARRIER_BYTES: usize = 8;
 
@@ -57,16 +58,24 @@ pub(super) fn apply(
         resolved.observe(step, MemoryOp::Mbarrier(usage.kind), resolved.lanes);
         for (address, lanes) in resolved.lanes.group_by(|lane| pointers.low[lane]) {
             let leader = lanes.first().unwrap_or(0);
+            let position =
+                |step: &mut _| names::position_in(step, resolved.area, resolved.offset(leader));
             match usage.kind {
-                MbarrierKind::Init => init(step, address, leader, usage.operands[leader])?,
-                _ if !step.block.mbarriers.contains_key(&address) => {
-                    let at = names::position_in(step, resolved.area, resolved.offset(leader));
+                _ if is_remote(step, address) && !usage.kind.may_be_remote() => {
+                    return Err(step.illegal_operand(leader, IllegalOperand::RemoteMbarrier));
+                }
+                MbarrierKind::Init => {
+                    let at = position(step);
+                    init(step, address, at, leader, usage.operands[leader])?;
+                }
+                _ if !step.cluster.mbarriers.contains_key(&address) => {
+                    let at = position(step);
                     let fault =
                         Fault::UninitialisedMbarrier(step.grid.reporter.objects.describe(at));
                     step.report(leader, Role::MbarrierUse, &fault);
                     pointers.faulted |= lanes;
                 }
-                MbarrierKind::Invalidate => drop(step.block.mbarriers.remove(&address)),
+                MbarrierKind::Invalidate => drop(step.cluster.mbarriers.remove(&address)),
                 MbarrierKind::Test => test(step, address, lanes, usage),
                 _ => signal(step, address, lanes, usage)?,
             }
@@ -82,15 +91,26 @@ pub(super) fn apply(
     Ok(())
 }
 
-/// The phase that the mbarrier at an address is in.
-fn phase(step: &Step<impl Observer>, address: u32) -> u32 {
-    step.block.mbarriers[&address].phase
+/// Whether a shared address points into another block of the cluster.
+fn is_remote(step: &Step<impl Observer>, address: u32) -> bool {
+    step.plan.shared_layout.rank(address) as usize != step.block.rank
 }
 
-fn init(step: &mut Step<impl Observer>, address: u32, lane: usize, count: u32) -> OrHalt {
+/// The phase that the mbarrier at an address is in.
+fn phase(step: &Step<impl Observer>, address: u32) -> u32 {
+    step.cluster.mbarriers[&address].phase
+}
+
+fn init(
+    step: &mut Step<impl Observer>,
+    address: u32,
+    at: ObjectPosition,
+    lane: usize,
+    count: u32,
+) -> OrHalt {
     let state =
-        MbarrierState::new(count.into()).map_err(|count| step.illegal_operand(lane, count))?;
-    step.block.mbarriers.insert(address, state);
+        MbarrierState::new(count.into(), at).map_err(|count| step.illegal_operand(lane, count))?;
+    step.cluster.mbarriers.insert(address, state);
     step.sync(SyncEvent::MbarrierInit { address });
     Ok(())
 }
@@ -107,21 +127,25 @@ fn signal(
         results,
         is_relaxed,
     } = usage;
-    step.block.waiting.failed_mbarrier_waits = 0;
+    step.cluster.waiting.failed_mbarrier_waits = 0;
     let threads = step.warp_lanes(lanes);
     step.sync(SyncEvent::MbarrierSignal {
         address,
         threads,
         kind,
         is_relaxed,
+        is_remote: is_remote(step, address),
     });
+    let site = kind.expects_bytes().then(|| step.site());
     let before = phase(step, address);
     for lane in lanes {
+        let expected_by = site.map(|site| (site, step.thread(lane)));
         let state = step
-            .block
+            .cluster
             .mbarriers
             .get_mut(&address)
             .expect("it has been initialised");
+        state.expected_by = expected_by.or(state.expected_by);
         let token = state.token();
         if let Err(operand) = state.signal(kind, operands[lane].into()) {
             return Err(step.illegal_operand(lane, operand));
@@ -154,6 +178,6 @@ fn test(step: &mut Step<impl Observer>, address: u32, lanes: LaneMask, usage: Mb
     }
     if done != lanes {
         step.warp.is_stalled = true;
-        step.block.waiting.failed_mbarrier_waits += 1;
+        step.cluster.waiting.failed_mbarrier_waits += 1;
     }
 }

@@ -4,7 +4,10 @@ pub(super) mod alu;
 pub(super) mod async_copy;
 pub(super) mod atomic;
 pub(super) mod barrier;
+mod bulk_copy;
 pub(super) mod call;
+mod chunks;
+pub(super) mod cluster_barrier;
 pub(super) mod collective;
 pub(super) mod control;
 pub(super) mod load_store;
@@ -15,5 +18,7 @@ mod pieces;
 mod polling;
 mod printf;
 mod system;
+pub(super) mod tensor_map;
+pub(super) mod warpgroup;
 
 pub(super) use pieces::{RegisterPieces, read_piece};

@@ -57,7 +57,7 @@ fn note_read(
     let is_in_vain = std::mem::replace(&mut polls[step.pc % polls.len()], poll) == poll;
     step.warp.is_stalled |= is_in_vain;
     if let Area::Global(_) = area {
-        let waiting = &mut step.block.waiting;
+        let waiting = &mut step.cluster.waiting;
         waiting.polled_global = true;
         waiting.polled_in_vain |= is_in_vain;
         // Another block may yet end a wait at one of this block's mbarriers.

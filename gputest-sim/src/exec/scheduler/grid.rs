@@ -1,17 +1,17 @@
-//! Takes turns among blocks.
+//! Takes turns among clusters. In most launches, each block is one.
 
-use super::block::{TurnEnd, take_turn};
+use super::cluster::{TurnEnd, take_turn};
 use super::random::{mix, shuffled};
 use crate::error::{Error, ErrorKind};
 use crate::exec::halt::OrHalt;
-use crate::exec::state::{Block, Grid, Plan, SHUFFLED_BLOCKS, Worker};
+use crate::exec::state::{Cluster, Grid, Plan, SHUFFLED_BLOCKS, Worker};
 use crate::lanes::Row;
 use crate::limits;
 use crate::observe::Observer;
 
 /// The host's bytes for one byte of shared memory: that byte, and up to six that observe it.
 const HOST_BYTES_PER_SHARED_BYTE: usize = 7;
-/// While blocks poll and none ends, their number grows by one in this many each round.
+/// While clusters poll and none ends, their number grows by one in this many each round.
 const GROWTH_DIVISOR: usize = 4;
 
 /// Runs every block of the launch to its end.
@@ -20,33 +20,37 @@ pub(crate) fn run_grid<'a, O: Observer>(
     grid: &mut Grid<'a, O>,
     worker: &mut Worker,
 ) -> OrHalt {
-    let capacity = most_resident_blocks(plan);
-    let blocks = plan.geometry.blocks;
-    if plan.launch.cooperative && blocks as usize > capacity {
-        let message =
-            format!("a cooperative launch of this kernel may have {capacity} blocks, not {blocks}");
+    let cluster_blocks = plan.geometry.cluster_blocks as usize;
+    let capacity = most_resident_blocks(plan).div_ceil(cluster_blocks);
+    let clusters = plan.geometry.clusters;
+    if plan.launch.cooperative && clusters as usize > capacity {
+        let message = format!(
+            "a cooperative launch of this kernel may have {} blocks, not {}",
+            capacity * cluster_blocks,
+            clusters as usize * cluster_blocks
+        );
         return Err(Error::new(ErrorKind::InvalidLaunch, message).into());
     }
     let seed = plan.launch.seed;
-    let mut unstarted = starting_order(blocks, seed).peekable();
-    let mut blocks = ResidentBlocks {
+    let mut unstarted = starting_order(clusters, seed).peekable();
+    let mut resident = ResidentClusters {
         running: Vec::new(),
         ended: Vec::new(),
         younger_steps: 0,
     };
     let mut wanted = 1;
-    while unstarted.peek().is_some() || !blocks.running.is_empty() {
-        let room = wanted.min(capacity).saturating_sub(blocks.running.len());
+    while unstarted.peek().is_some() || !resident.running.is_empty() {
+        let room = wanted.min(capacity).saturating_sub(resident.running.len());
         for index in unstarted.by_ref().take(room) {
-            let mut block = match blocks.ended.pop() {
-                Some(block) => block,
-                None => Block::new(plan, &mut grid.observer)?,
+            let mut cluster = match resident.ended.pop() {
+                Some(cluster) => cluster,
+                None => Cluster::new(plan, &mut grid.observer)?,
             };
-            block.start(plan, &mut grid.observer, index, mix(!seed, index.into()));
-            blocks.running.push(block);
+            cluster.start(plan, &mut grid.observer, index, mix(!seed, index.into()));
+            resident.running.push(cluster);
         }
-        let round = blocks.run_round(plan, grid, worker)?;
-        let running = blocks.running.len();
+        let round = resident.run_round(plan, grid, worker)?;
+        let running = resident.running.len();
         wanted = match round {
             Round::SomeEnded => running.max(1),
             Round::SomePolled => running + 1 + running / GROWTH_DIVISOR,
@@ -57,11 +61,11 @@ pub(crate) fn run_grid<'a, O: Observer>(
     Ok(())
 }
 
-fn starting_order(blocks: u32, seed: u64) -> impl Iterator<Item = u32> {
-    (0..blocks)
+fn starting_order(clusters: u32, seed: u64) -> impl Iterator<Item = u32> {
+    (0..clusters)
         .step_by(SHUFFLED_BLOCKS as usize)
         .flat_map(move |first| {
-            let count = SHUFFLED_BLOCKS.min(blocks - first);
+            let count = SHUFFLED_BLOCKS.min(clusters - first);
             shuffled(count, mix(seed, first.into())).map(move |index| first + index)
         })
 }
@@ -74,7 +78,7 @@ fn most_resident_blocks(plan: &Plan) -> usize {
     (limits::RESIDENT_BYTES / block_bytes).clamp(1, limits::RESIDENT_BLOCKS)
 }
 
-/// The most hopeful thing that happened when each running block had its turn.
+/// The most hopeful thing that happened when each running cluster had its turn.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Round {
     AllBusy,
@@ -82,20 +86,20 @@ enum Round {
     SomeEnded,
 }
 
-struct ResidentBlocks<O: Observer> {
+struct ResidentClusters<O: Observer> {
     /// Oldest first.
-    running: Vec<Block<O>>,
-    /// Their memory serves the blocks that start later.
-    ended: Vec<Block<O>>,
-    /// The steps that all but the oldest block took in the last round.
+    running: Vec<Cluster<O>>,
+    /// Their memory serves those that start later.
+    ended: Vec<Cluster<O>>,
+    /// The steps that all but the oldest took in the last round.
     younger_steps: u64,
 }
 
-impl<O: Observer> ResidentBlocks<O> {
-    /// Gives each running block a turn.
+impl<O: Observer> ResidentClusters<O> {
+    /// Gives each running cluster a turn.
     ///
     /// The oldest goes on until it has had as many steps as all the others had in the last round.
-    /// So if it only seems to wait, it soon ends, however many blocks have been started beside it.
+    /// So if it only seems to wait, it soon ends, however many have been started beside it.
     fn run_round<'a>(
         &mut self,
         plan: &Plan<'a>,

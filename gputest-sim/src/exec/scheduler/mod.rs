@@ -6,8 +6,8 @@
 //!
 //! - [Blocks](grid). One block runs alone until it ends. Only when blocks seem to wait for global
 //!   memory to change are more started beside them, so that a grid of millions needs the memory of
-//!   one.
-//! - [Warps](block). In each round, every warp of the block that can run has a turn, in an order
+//!   one. The blocks of a cluster start and run together, as if they were one.
+//! - [Warps](cluster). In each round, every warp of the cluster that can run has a turn, in an order
 //!   that the launch's seed chooses.
 //! - [Lanes](warp). A warp is a set of groups of lanes that stand at the same place. The group that
 //!   is furthest behind runs until it catches up with another, and then the two merge.
@@ -36,7 +36,7 @@
 //!
 //! A thread that spins for ever is not told from one that is slow. The budget of steps ends both.
 
-mod block;
+mod cluster;
 mod grid;
 mod random;
 mod stall;

@@ -1,7 +1,7 @@
-//! Reports a block that does not end, with the places at which its threads stand.
+//! Reports a cluster that does not end, with the places at which its threads stand.
 
 use crate::exec::halt::Halt;
-use crate::exec::state::{Block, Group, GroupState, Plan, Warp};
+use crate::exec::state::{Awaited, Block, Cluster, Group, GroupState, Plan};
 use crate::finding::{Fault, Role, Site};
 use crate::observe::Observer;
 use crate::report::{CodePoint, FoldKey, Reporter, SiteId, Thread};
@@ -18,58 +18,75 @@ pub(super) enum Stall {
 pub(super) fn report<O: Observer>(
     plan: &Plan,
     reporter: &mut Reporter,
-    block: &Block<O>,
+    cluster: &Cluster<O>,
     stall: Stall,
 ) -> Halt {
-    let fault = match stall {
-        Stall::Deadlock => Fault::Deadlock {
-            threads: block.warps.iter().map(|warp| warp.live.len()).sum(),
-        },
-        Stall::OverBudget => Fault::StepBudget {
-            steps: plan.launch.limits.max_steps,
-        },
-    };
-    let running_role = if block.state.waiting.is_stuck_at_mbarrier() {
+    let running_role = if cluster.state.waiting.is_stuck_at_mbarrier() {
         Role::WaitsAtMbarrier
     } else {
         Role::Spins
     };
-    let sites = standing_sites(reporter, block.state.index, &block.warps, running_role);
+    let mut sites = standing_sites(reporter, &cluster.blocks, running_role);
+    let mbarriers = cluster.state.mbarriers.iter();
+    let miscounted = mbarriers
+        .filter_map(|(address, state)| Some((address, state, state.missing_bytes()?)))
+        .min_by_key(|&(address, ..)| address);
+    let warps = cluster.blocks.iter().flat_map(|block| &block.warps);
+    let fault = match (stall, miscounted) {
+        (Stall::Deadlock, Some((_, mbarrier, missing))) => {
+            if let Some((site, thread)) = mbarrier.expected_by {
+                sites.insert(0, reporter.sites.describe(site, Role::ExpectsBytes, thread));
+            }
+            Fault::TransactionCount {
+                at: reporter.objects.describe(mbarrier.at),
+                missing,
+            }
+        }
+        (Stall::Deadlock, None) => Fault::Deadlock {
+            threads: warps.map(|warp| warp.live.len()).sum(),
+            blocks: cluster.blocks.len(),
+        },
+        (Stall::OverBudget, _) => Fault::StepBudget {
+            steps: plan.launch.limits.max_steps,
+        },
+    };
     let key = FoldKey::new(fault.kind(), SiteId::UNKNOWN);
     reporter.report(key, &|_| (fault.clone(), sites.clone()));
     Halt::Finding
 }
 
-/// The distinct places of a block's threads: first the loops in which they spin, then their waits.
-fn standing_sites(
-    reporter: &mut Reporter,
-    block: u32,
-    warps: &[Warp],
-    running_role: Role,
-) -> Vec<Site> {
-    let groups = || {
-        warps
-            .iter()
-            .flat_map(|warp| warp.groups.iter().map(|group| (warp.index, group)))
-    };
+/// The distinct places of some blocks' threads: first the loops in which they spin, then their waits.
+fn standing_sites(reporter: &mut Reporter, blocks: &[Block], running_role: Role) -> Vec<Site> {
+    let mut groups = Vec::new();
+    for block in blocks {
+        for warp in &block.warps {
+            for group in &warp.groups {
+                let lane = group.lanes.first().unwrap_or(0);
+                groups.push((Thread::new(block.state.index, warp.index, lane), group));
+            }
+        }
+    }
     let has_spun =
-        |(_, group): &(usize, &Group)| group.state.can_run() && group.yielded_at.is_some();
-    let mut shown: Vec<_> = groups().filter(has_spun).collect();
+        |(_, group): &&(Thread, &Group)| group.state.can_run() && group.yielded_at.is_some();
+    let mut shown: Vec<_> = groups.iter().filter(has_spun).collect();
     if shown.is_empty() {
         // A group that has not yielded in a loop may be anywhere, so one is enough.
-        shown.extend(groups().find(|(_, group)| group.state.can_run()));
+        shown.extend(groups.iter().find(|(_, group)| group.state.can_run()));
     }
-    shown.extend(groups().filter(|(_, group)| !group.state.can_run()));
+    shown.extend(groups.iter().filter(|(_, group)| !group.state.can_run()));
 
     let mut seen = Vec::new();
     let mut sites = Vec::new();
-    for (warp, group) in shown {
+    for &(thread, group) in shown {
         let (pc, role) = match group.state {
             GroupState::Ready | GroupState::Yielded => {
                 (group.yielded_at.unwrap_or(group.pc), running_role)
             }
             GroupState::AtBarrier { .. } => (group.pc, Role::WaitsAtBarrier),
             GroupState::AtCollective | GroupState::AtMatrix => (group.pc, Role::WaitsForLanes),
+            GroupState::Blocked(Awaited::ClusterBarrier) => (group.pc, Role::WaitsForCluster),
+            GroupState::Blocked(Awaited::Warpgroup) => (group.pc, Role::WaitsForWarpgroup),
+            GroupState::Blocked(Awaited::Registers) => (group.pc, Role::WaitsForRegisters),
         };
         let site = reporter.sites.id(CodePoint {
             calls: group.frame.calls,
@@ -77,7 +94,6 @@ fn standing_sites(
         });
         if !seen.contains(&site) && sites.len() < SHOWN {
             seen.push(site);
-            let thread = Thread::new(block, warp, group.lanes.first().unwrap_or(0));
             sites.push(reporter.sites.describe(site, role, thread));
         }
     }

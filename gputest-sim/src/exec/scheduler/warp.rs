@@ -3,7 +3,7 @@
 use crate::exec::halt::OrHalt;
 use crate::exec::instructions::{collective, matrix};
 use crate::exec::interpreter::run_group;
-use crate::exec::state::{BlockState, Grid, Group, GroupState, Plan, Warp, Worker};
+use crate::exec::state::{BlockState, ClusterState, Grid, Group, GroupState, Plan, Warp, Worker};
 use crate::exec::step::Step;
 use crate::observe::Observer;
 
@@ -16,7 +16,8 @@ pub(super) fn run_warp<'a, O: Observer>(
     plan: &Plan<'a>,
     grid: &mut Grid<'a, O>,
     worker: &mut Worker,
-    block: &mut BlockState<O>,
+    cluster: &mut ClusterState<O>,
+    block: &mut BlockState,
     warp: &mut Warp,
 ) -> OrHalt {
     for group in &mut warp.groups {
@@ -25,7 +26,7 @@ pub(super) fn run_warp<'a, O: Observer>(
         }
     }
     let steps_before = worker.steps;
-    let failed_waits_before = block.waiting.failed_mbarrier_waits;
+    let failed_waits_before = cluster.waiting.failed_mbarrier_waits;
     worker.start_slice();
     while let Some((group, rejoin)) = take_rearmost_group(warp) {
         let Group {
@@ -36,6 +37,7 @@ pub(super) fn run_warp<'a, O: Observer>(
             plan,
             grid,
             worker,
+            cluster,
             block,
             warp,
             frame,
@@ -51,9 +53,9 @@ pub(super) fn run_warp<'a, O: Observer>(
             matrix::resume(warp);
         }
     }
-    let has_waited = block.waiting.failed_mbarrier_waits != failed_waits_before;
+    let has_waited = cluster.waiting.failed_mbarrier_waits != failed_waits_before;
     if !has_waited && worker.steps - steps_before > BACK_OFF_STEPS {
-        block.waiting.failed_mbarrier_waits = 0;
+        cluster.waiting.failed_mbarrier_waits = 0;
     }
     Ok(())
 }

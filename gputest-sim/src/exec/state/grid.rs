@@ -61,7 +61,7 @@ impl<'a, O: Observer> Grid<'a, O> {
         Ok(Self {
             global: GlobalMemory::new(heap, plan.launch.regions, plan.reach),
             observer,
-            reporter: Reporter::new(plan.executable, plan.launch, origins),
+            reporter: Reporter::new(plan.executable, plan.launch, plan.geometry, origins),
             flow: Flow::new(plan.executable, plan),
             decisive_guards: HashSet::default(),
             frame_objects: HashMap::default(),

@@ -3,6 +3,7 @@
 use crate::finding::IllegalOperand;
 use crate::ir::MbarrierKind;
 use crate::limits;
+use crate::report::{ObjectPosition, SiteId, Thread};
 
 pub(crate) struct MbarrierState {
     /// How many phases are complete.
@@ -13,10 +14,14 @@ pub(crate) struct MbarrierState {
     pending: i64,
     /// The bytes that asynchronous copies have yet to bring.
     pending_bytes: i64,
+    /// Where it lies.
+    pub at: ObjectPosition,
+    /// The last instruction that told it to expect bytes.
+    pub expected_by: Option<(SiteId, Thread)>,
 }
 
 impl MbarrierState {
-    pub fn new(count: i64) -> Result<Self, IllegalOperand> {
+    pub fn new(count: i64, at: ObjectPosition) -> Result<Self, IllegalOperand> {
         if !(1..=limits::MBARRIER_COUNT).contains(&count) {
             return Err(IllegalOperand::MbarrierCount(count));
         }
@@ -25,7 +30,15 @@ impl MbarrierState {
             expected: count,
             pending: count,
             pending_bytes: 0,
+            at,
+            expected_by: None,
         })
+    }
+
+    /// The bytes that it awaits, if only they keep its phase from completing. They are negative if
+    /// copies have brought more than it expected.
+    pub fn missing_bytes(&self) -> Option<i64> {
+        (self.pending == 0).then_some(self.pending_bytes)
     }
 
     /// The two words that an arrival returns. The lower serves a later wait as a parity.

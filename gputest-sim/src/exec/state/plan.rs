@@ -1,11 +1,12 @@
 //! All that is fixed before a launch starts.
 
-use crate::address::{self, SharedLayout, Slot, WindowOffset};
+use crate::address::{self, SharedLayout, Slot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flow::InputValues;
+use crate::geometry::{Geometry, coordinate};
 use crate::ir::{Executable, Input, Reg, SharedVariable};
 use crate::lanes::{LANES, Row, extend, row_of};
-use crate::launch::{Geometry, Launch, Reach};
+use crate::launch::{Launch, Reach};
 use crate::limits::{self, RESERVED_SHARED_BYTES};
 use crate::mask::LaneMask;
 use crate::mode::Mode;
@@ -17,8 +18,8 @@ const SCRATCH_ROWS: usize = 8;
 /// A GPU gives a block its shared memory in multiples of this many bytes.
 const SHARED_GRANULE: usize = 128;
 
-/// Blocks start in order, except that they are shuffled within runs of this many. A look-back may
-/// rely on earlier blocks running.
+/// Blocks, or clusters of them, start in order, except that they are shuffled within runs of this
+/// many. A look-back may rely on earlier blocks running.
 pub(crate) const SHUFFLED_BLOCKS: u32 = 16;
 
 pub(crate) struct Plan<'a> {
@@ -33,40 +34,13 @@ pub(crate) struct Plan<'a> {
     pub shared_sizes: Vec<usize>,
     /// A block's static and dynamic shared memory, whether or not the kernel names all of it.
     pub shared_bytes: usize,
-    shared_layout: SharedLayout,
+    pub shared_layout: SharedLayout,
+    /// The registers that each thread starts with, if the kernel's directives fix that number.
+    pub registers: Option<u32>,
+    /// Whether it was compiled with `-G`.
+    pub is_debug: bool,
     /// The slot of the module's first variable.
     first_slot: Slot,
-}
-
-fn check_geometry(launch: &Launch) -> Result<Geometry> {
-    let count = |extents: [u32; 3]| {
-        extents
-            .into_iter()
-            .map(u64::from)
-            .fold(1, u64::saturating_mul)
-    };
-    let blocks = count(launch.grid);
-    let threads = count(launch.block);
-    if blocks == 0 || !(1..=limits::BLOCK_THREADS as u64).contains(&threads) {
-        let message = format!("cannot launch {blocks} blocks of {threads} threads");
-        return Err(Error::new(ErrorKind::InvalidLaunch, message));
-    }
-    if blocks > limits::GRID_BLOCKS {
-        return Err(Error::limit(format!(
-            "the grid has {blocks} blocks, and the simulator runs up to {}",
-            limits::GRID_BLOCKS
-        )));
-    }
-    Ok(Geometry {
-        blocks: blocks as u32,
-        cluster_blocks: 1,
-        threads: threads as usize,
-    })
-}
-
-/// The coordinate along one axis of a linear index.
-fn coordinate(index: u32, extents: [u32; 3], axis: usize) -> u32 {
-    index / extents[..axis].iter().product::<u32>() % extents[axis]
 }
 
 impl<'a> Plan<'a> {
@@ -78,7 +52,15 @@ impl<'a> Plan<'a> {
         mode: Mode,
     ) -> Result<Self> {
         let executable = program.executable(launch.kernel, mode)?;
-        let geometry = check_geometry(launch)?;
+        let kernel = &program.module.functions[executable.functions[0].module_index];
+        let geometry = Geometry::new(launch, &kernel.cluster)?;
+        let shared_layout = SharedLayout::new(geometry.cluster_blocks);
+        if executable.shared.len() > shared_layout.windows() {
+            return Err(Error::limit(format!(
+                "in a cluster of this size, a kernel may have {} shared variables",
+                shared_layout.windows()
+            )));
+        }
 
         let sizes = || executable.shared.iter().map(|variable| variable.size);
         let shared_bytes = sizes()
@@ -91,7 +73,6 @@ impl<'a> Plan<'a> {
             )));
         }
 
-        let kernel = &program.module.functions[executable.functions[0].module_index];
         let (_, param_bytes) = kernel.param_layout()?;
         let Some(params) = launch.params.get(..param_bytes) else {
             let given = launch.params.len();
@@ -100,7 +81,7 @@ impl<'a> Plan<'a> {
             return Err(Error::new(ErrorKind::InvalidLaunch, message));
         };
         let store_size = |variable: &SharedVariable| {
-            address::skew(variable.offset) + variable.size.unwrap_or(launch.shared_bytes)
+            variable.skew + variable.size.unwrap_or(launch.shared_bytes)
         };
         Ok(Self {
             executable,
@@ -111,16 +92,32 @@ impl<'a> Plan<'a> {
             params,
             shared_sizes: executable.shared.iter().map(store_size).collect(),
             shared_bytes,
-            shared_layout: SharedLayout::new(geometry.cluster_blocks),
+            shared_layout,
+            registers: kernel.register_limit(),
+            is_debug: program.module.is_debug,
             first_slot,
         })
     }
 
-    /// The variable of the running block that a shared address points into, if the window has one.
-    #[inline(always)]
-    pub fn shared_window(&self, address: u64) -> WindowOffset {
-        // Every block is a cluster of its own, so its rank is zero.
-        self.shared_layout.window_in(0, address)
+    /// Whether an input may differ between two blocks.
+    pub fn varies_by_block(&self, input: Input) -> bool {
+        match input {
+            Input::BlockIndex(_) | Input::ClusterIndex(_) | Input::Multiprocessor => true,
+            Input::IndexInCluster(_) | Input::Rank | Input::SharedAddress { .. } => {
+                self.geometry.cluster_blocks > 1
+            }
+            _ => false,
+        }
+    }
+
+    /// The shared address of what a GPU has at `offset` in the shared memory of a block.
+    pub fn shared_address_at(&self, rank: usize, offset: u32) -> u32 {
+        let variables = self.executable.shared.iter().enumerate();
+        let below = variables.filter(|(_, variable)| variable.skew <= offset as usize);
+        let nearest = below.max_by_key(|(_, variable)| variable.skew);
+        let window = address::variable(nearest.map_or(0, |(index, _)| index));
+        self.shared_layout
+            .in_block(rank as u32, window as u32 + offset)
     }
 
     pub fn scratch(&self) -> [Reg; SCRATCH_ROWS] {
@@ -134,22 +131,14 @@ impl<'a> Plan<'a> {
 
     /// A block's own shared memory, with the padding between its variables.
     fn padded_shared_bytes(&self) -> usize {
-        let mut end = 0;
-        let mut dynamic_align = 1;
-        for (index, variable) in self.executable.shared.iter().enumerate() {
-            match variable.size {
-                _ if Some(index) == self.executable.reserved_shared => {}
-                Some(size) => end = end.max(variable.offset + size),
-                None => dynamic_align = variable.align,
-            }
-        }
-        end.next_multiple_of(dynamic_align) + self.launch.shared_bytes
+        self.executable.dynamic_shared_offset() + self.launch.shared_bytes
     }
 }
 
 impl InputValues for Plan<'_> {
     fn input(&self, input: Input, block: u32, warp: usize) -> Row {
         let launch = self.launch;
+        let geometry = self.geometry;
         let uniform = match input {
             Input::ThreadIndex(axis) => {
                 let thread = |lane| (warp * LANES + lane) as u32;
@@ -176,7 +165,18 @@ impl InputValues for Plan<'_> {
             }
             Input::ModuleAddress(high) => high.wrapping_add(self.first_slot.high_word()),
             Input::BlockSize(axis) => launch.block[axis],
-            Input::BlockIndex(axis) => coordinate(block, launch.grid, axis),
+            Input::BlockIndex(axis) => geometry.block_coordinate(block, axis),
+            Input::ClusterIndex(axis) => {
+                coordinate(geometry.cluster_of(block), geometry.grid, axis)
+            }
+            Input::GridClusters(axis) => geometry.grid[axis],
+            Input::IndexInCluster(axis) => {
+                coordinate(geometry.rank_of(block), geometry.cluster, axis)
+            }
+            Input::ClusterSize(axis) => geometry.cluster[axis],
+            Input::Rank => geometry.rank_of(block),
+            Input::ClusterBlocks => geometry.cluster_blocks,
+            Input::HasExplicitCluster => geometry.has_explicit_cluster.into(),
             Input::GridSize(axis) => launch.grid[axis],
             Input::Warp => warp as u32,
             Input::Multiprocessor => block % limits::MULTIPROCESSORS,
@@ -188,8 +188,12 @@ impl InputValues for Plan<'_> {
                 (self.padded_shared_bytes() + RESERVED_SHARED_BYTES) as u32
             }
             Input::SharedAddress { variable, offset } => {
-                let skew = address::skew(self.executable.shared[variable].offset);
-                (address::variable(variable) as u32 + skew as u32).wrapping_add_signed(offset)
+                let start =
+                    address::variable(variable) as usize + self.executable.shared[variable].skew;
+                let start = self
+                    .shared_layout
+                    .in_block(geometry.rank_of(block), start as u32);
+                start.wrapping_add_signed(offset)
             }
             Input::Workspace { high } if launch.cooperative => {
                 (Slot::WORKSPACE.start() >> if high { u32::BITS } else { 0 }) as u32

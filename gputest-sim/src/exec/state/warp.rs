@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::frame::Frame;
 use super::plan::Plan;
+use super::products::Products;
 use super::registers::Registers;
 use crate::flow::InputValues;
 use crate::lanes::LANES;
@@ -24,6 +25,18 @@ pub(crate) enum GroupState {
     },
     AtCollective,
     AtMatrix,
+    /// It runs its operation again once another warp has done something that it may be waiting for.
+    Blocked(Awaited),
+}
+
+/// What a [blocked](GroupState::Blocked) group waits for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Awaited {
+    ClusterBarrier,
+    /// The other warps of its warpgroup have yet to commit their share of a `wgmma`.
+    Warpgroup,
+    /// Other warps have yet to give back the registers that its `setmaxnreg` asks for.
+    Registers,
 }
 
 impl GroupState {
@@ -70,6 +83,13 @@ pub(crate) struct Warp {
     pub polls: [Poll; REMEMBERED_POLLS],
     /// Whether it waits for something, and so should yield at its next backward branch.
     pub is_stalled: bool,
+    /// The lanes that have arrived at the cluster's barrier since it was last complete.
+    pub cluster_arrivals: LaneMask,
+    /// The lanes whose arrival there is complete, and that have yet to wait.
+    pub cluster_passes: LaneMask,
+    pub products: Products,
+    /// The registers that each thread owns, once `setmaxnreg` has changed their number.
+    pub owned_registers: Option<u32>,
     root: Rc<Frame>,
 }
 
@@ -88,6 +108,10 @@ impl Warp {
             live: LaneMask::NONE,
             polls: Default::default(),
             is_stalled: false,
+            cluster_arrivals: LaneMask::NONE,
+            cluster_passes: LaneMask::NONE,
+            products: Products::default(),
+            owned_registers: None,
             root,
         }
     }
@@ -99,6 +123,10 @@ impl Warp {
             .unset(self.root.base..self.root.top, LaneMask::ALL);
         self.polls = Default::default();
         self.is_stalled = false;
+        self.cluster_arrivals = LaneMask::NONE;
+        self.cluster_passes = LaneMask::NONE;
+        self.products.start();
+        self.owned_registers = None;
         self.park(self.live, 0, &self.root.clone(), GroupState::Ready);
     }
 
@@ -113,6 +141,14 @@ impl Warp {
                 state,
                 yielded_at: None,
             });
+        }
+    }
+
+    pub fn unblock(&mut self) {
+        for group in &mut self.groups {
+            if let GroupState::Blocked(_) = group.state {
+                group.state = GroupState::Ready;
+            }
         }
     }
 

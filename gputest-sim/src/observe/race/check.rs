@@ -4,12 +4,12 @@ use foldhash::HashSet;
 
 use super::happens_before::{HappensBefore, Order};
 use super::history::{SyncEpochs, ThreadDistance};
-use super::rules::{self, ValueUse, is_block_scoped};
+use super::rules::{self, ValueUse, has_narrow_scope};
 use super::shadow::{CellStamps, Shadow, ShadowCell};
 use super::stamp::{PackedKind, Stamp};
 use crate::finding::RaceClass;
 use crate::mask::LaneMask;
-use crate::memory_model::{Caching, Strength};
+use crate::memory_model::{Caching, Scope, Strength};
 use crate::observe::event::Footprint;
 use crate::report::{SiteId, Thread};
 
@@ -182,7 +182,7 @@ impl RaceCheck<'_> {
         let strengths = || [ours.strength(), theirs.strength()];
         let suspected = match distance {
             _ if ours.is_weak() || theirs.is_weak() => RaceClass::DataRace,
-            ThreadDistance::OtherBlock if strengths().into_iter().any(is_block_scoped) => {
+            ThreadDistance::OtherBlock if strengths().into_iter().any(has_narrow_scope) => {
                 RaceClass::DataRace
             }
             ThreadDistance::OtherLane if strengths() == [Strength::Volatile; 2] => {
@@ -199,9 +199,18 @@ impl RaceCheck<'_> {
     fn confirm(&mut self, lane: usize, earlier: Stamp, suspected: RaceClass) -> Option<RaceClass> {
         let layout = self.epochs.layout;
         let us = Thread::new(self.order.block(), self.lane_zero.warp(), lane);
+        let them = layout.thread(earlier, us.block);
+        let reaches_cluster =
+            |kind: PackedKind| !kind.is_weak() && kind.strength() != Strength::Atomic(Scope::Block);
+        if them.block != us.block
+            && self.order.shares_cluster_with(them.block)
+            && reaches_cluster(self.lane_zero.kind())
+            && reaches_cluster(earlier.kind())
+        {
+            return None;
+        }
         let order = self.order.order(layout, earlier, us);
         let judged = rules::judge(suspected, order, self.caching)?;
-        let them = layout.thread(earlier, us.block);
         let we_write = self.lane_zero.kind().writes();
         let is_same_value = if we_write {
             // Against a read, the order is of no account only if the reader wrote this value too.

@@ -8,10 +8,11 @@
 use std::rc::Rc;
 
 use super::stamp::Time;
+use crate::limits::WARPGROUP_WARPS;
 use crate::report::Thread;
 
 /// Whose accesses an entry of a clock is about: one thread's, one warp's or one block's, or those of
-/// some asynchronous copies.
+/// some asynchronous work. Two kinds of entry only say whether something has happened.
 #[derive(Clone, Copy)]
 pub(super) struct ClockKey(u64);
 
@@ -21,7 +22,10 @@ enum Owner {
     Warp,
     Block,
     ThreadCopies,
-    MbarrierCopies,
+    MbarrierSignals,
+    Products,
+    Start,
+    Prerequisite,
 }
 
 impl ClockKey {
@@ -47,9 +51,25 @@ impl ClockKey {
         Self::new(thread.block, Owner::ThreadCopies, thread.in_block)
     }
 
-    /// The bulk copies that report to the mbarrier at a shared address.
-    pub fn copies_to(block: u32, mbarrier: u32) -> Self {
-        Self::new(block, Owner::MbarrierCopies, mbarrier)
+    /// A block's bulk copies that report to the mbarrier at a shared address, and its other signals
+    /// to that mbarrier if it is remote.
+    pub fn signals_to(block: u32, mbarrier: u32) -> Self {
+        Self::new(block, Owner::MbarrierSignals, mbarrier)
+    }
+
+    /// The `wgmma` of a warp's warpgroup. Its time is a count of their groups.
+    pub fn products_of(block: u32, warp: usize) -> Self {
+        Self::new(block, Owner::Products, (warp / WARPGROUP_WARPS) as u32)
+    }
+
+    /// Whether a block has started.
+    pub fn start_of(block: u32) -> Self {
+        Self::new(block, Owner::Start, 0)
+    }
+
+    /// Whether the launch before a dependent one has ended.
+    pub fn prerequisite() -> Self {
+        Self::new(0, Owner::Prerequisite, 0)
     }
 }
 
@@ -168,6 +188,16 @@ impl Clock {
                 }
             }
         }
+    }
+
+    /// Whether it holds what a thread did at `time`.
+    pub fn covers(&self, thread: Thread, time: Time) -> bool {
+        let keys = [
+            ClockKey::block(thread.block),
+            ClockKey::warp(thread.block, thread.warp()),
+            ClockKey::thread(thread),
+        ];
+        keys.into_iter().any(|key| time < self.time(key))
     }
 
     pub fn join(&mut self, other: &Self) {

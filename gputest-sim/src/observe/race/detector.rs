@@ -1,52 +1,56 @@
 //! The race detector's state for a launch, and the way of an access through it.
 
-use super::block::{BlockHistory, SharedHistory};
 use super::check::RaceCheck;
+use super::cluster::{BlockHistory, ClusterHistory, SharedHistory};
 use super::coalesced::{try_record_coalesced, try_record_compressed};
 use super::deferred_reads::DeferredReads;
 use super::findings::{RaceFindings, report_collision};
 use super::happens_before::HappensBefore;
 use super::history::SyncEpochs;
-use super::in_flight::{Mark, Transfers};
+use super::in_flight::{Mark, Runs, Transfer, Transfers};
+use super::proxy::ProxyFences;
 use super::releases::Releases;
 use super::rules;
 use super::shadow::Shadow;
 use super::stamp::{PackedKind, Stamp, StampLayout};
 use crate::error::{Error, Result};
+use crate::geometry::Geometry;
 use crate::guard::guard;
 use crate::ir::{Executable, GroupWait};
-use crate::launch::Geometry;
 use crate::memory::{AllocationId, Area};
-use crate::memory_model::Caching;
+use crate::memory_model::{Caching, Proxy};
 use crate::mode::Mode;
-use crate::observe::event::{Access, Context, EarlyRead, WarpLanes};
+use crate::observe::event::{Access, Completion, Context, EarlyRead, SyncEvent, WarpLanes};
 use crate::report::Reporter;
 
 pub(crate) struct RaceDetector {
     mode: Mode,
-    warps: usize,
-    shadows: Shadows,
+    geometry: Geometry,
+    has_bulk_copies: bool,
+    pub(super) shadows: Shadows,
     /// The releases that reach the whole grid.
-    releases: Releases,
+    pub(super) releases: Releases,
     /// Those in global memory.
     transfers: Transfers,
+    /// Those for global memory and for tensor maps.
+    pub(super) proxy_fences: ProxyFences,
     findings: RaceFindings,
 }
 
 /// Finds the shadow of an access.
-struct Shadows {
+pub(super) struct Shadows {
     shared_layout: StampLayout,
     global_layout: StampLayout,
-    /// By [`AllocationId`]. Each is empty until it is needed. The blocks hold the shared ones.
+    /// By [`AllocationId`]. Each is empty until it is needed. The clusters hold the shared ones.
     global: Vec<Shadow>,
 }
 
 /// An access, with the shadow that it goes into.
-struct Target<'a> {
-    shadow: &'a mut Shadow,
-    /// `None` for global memory.
+pub(super) struct Target<'a> {
+    pub shadow: &'a mut Shadow,
+    /// Only a block's own shared memory has these.
     deferred: Option<&'a mut DeferredReads>,
-    epochs: SyncEpochs,
+    pub epochs: SyncEpochs,
     /// The access's stamp in lane 0.
     lane_zero: Stamp,
 }
@@ -54,7 +58,7 @@ struct Target<'a> {
 impl Shadows {
     /// `None` for bytes that the launch cannot write, which cannot race and need no shadow.
     #[inline(always)]
-    fn target<'a>(
+    pub fn target<'a>(
         &'a mut self,
         shared: &'a mut [SharedHistory],
         order: &mut HappensBefore,
@@ -65,7 +69,7 @@ impl Shadows {
         let (shadow, deferred, layout) = match access.area {
             Area::Shared(index) => {
                 let SharedHistory { shadow, deferred } = &mut shared[index];
-                (shadow, Some(deferred), self.shared_layout)
+                (shadow, deferred.as_mut(), self.shared_layout)
             }
             Area::Global(id) if context.global[id].may_change(&access.span) => {
                 if self.global.get(id.index()).is_none_or(Shadow::is_empty) {
@@ -108,20 +112,41 @@ impl RaceDetector {
     pub fn new(executable: &Executable, geometry: Geometry, mode: Mode) -> Self {
         Self {
             mode,
-            warps: geometry.warps(),
+            geometry,
+            has_bulk_copies: executable.has_bulk_copies,
             shadows: Shadows {
                 shared_layout: StampLayout::new(geometry.cluster_blocks),
-                global_layout: StampLayout::new(geometry.blocks),
+                global_layout: StampLayout::new(geometry.block_index(geometry.clusters, 0)),
                 global: Vec::new(),
             },
             releases: Releases::default(),
             transfers: Transfers::default(),
+            proxy_fences: ProxyFences::default(),
             findings: RaceFindings::new(executable.reserved_shared),
         }
     }
 
-    pub fn start_block(&self, block: &mut BlockHistory, index: u32) {
-        block.start(index, self.warps, self.mode);
+    pub fn new_cluster(&self, shared_sizes: &[usize]) -> ClusterHistory {
+        ClusterHistory::new(
+            self.geometry.cluster_blocks,
+            shared_sizes,
+            self.has_bulk_copies,
+        )
+    }
+
+    pub fn start_cluster(&self, cluster: &mut ClusterHistory, index: u32) {
+        cluster.start(index, self.geometry, self.mode);
+    }
+
+    pub fn synchronise(&mut self, cluster: &mut ClusterHistory, rank: usize, event: SyncEvent) {
+        let SyncEvent::ProxyFence { threads, proxy } = event else {
+            return cluster.synchronise(rank, event);
+        };
+        let fences = match proxy {
+            Proxy::AsyncShared => &mut cluster.proxy_fences,
+            Proxy::AsyncGlobal | Proxy::TensorMap => &mut self.proxy_fences,
+        };
+        fences.add(&mut cluster.blocks[rank].order, threads, proxy);
     }
 
     /// Checks an access against copies in flight and earlier accesses, and then lets it acquire and
@@ -129,46 +154,58 @@ impl RaceDetector {
     #[inline(always)]
     pub fn access(
         &mut self,
-        block: &mut BlockHistory,
+        cluster: &mut ClusterHistory,
         access: &Access,
         mut context: Context,
     ) -> Vec<EarlyRead> {
         let (kind, _) = rules::classify(access.op);
-        let mut early_reads = Vec::new();
-        if access.completion.is_some() || self.transfers(block, access).may_conflict(access, kind) {
-            early_reads = self.check_in_flight(block, access, &mut context);
+        if cluster.blocks.len() > 1 {
+            cluster.check_presence(access, &mut context);
         }
-        self.check(block, access, &mut context);
-        rules::acquire_and_release(&mut block.order, &mut self.releases, access);
+        let mut early_reads = Vec::new();
+        if self
+            .transfers(cluster, access.area)
+            .may_conflict(access, kind)
+        {
+            early_reads = self.check_in_flight(cluster, access, &mut context);
+        }
+        if let Some(completion) = access.completion {
+            self.start_transfer(cluster, access, completion, None, &context);
+        }
+        self.check(cluster, access, &mut context);
+        let order = &mut cluster.blocks[access.rank].order;
+        rules::acquire_and_release(order, &mut cluster.releases, &mut self.releases, access);
         early_reads
     }
 
     #[inline(always)]
-    fn transfers<'t>(&'t self, block: &'t BlockHistory, access: &Access) -> &'t Transfers {
-        match access.area {
-            Area::Shared(_) => &block.transfers,
+    pub(super) fn transfers<'t>(
+        &'t self,
+        cluster: &'t ClusterHistory,
+        area: Area,
+    ) -> &'t Transfers {
+        match area {
+            Area::Shared(store) => &cluster.blocks[cluster.owner_of(store)].transfers,
             _ => &self.transfers,
         }
     }
 
-    /// Reports the writes of an access that come too early, and gives the reads that do. An
-    /// asynchronous access is then in flight itself.
+    /// Reports the writes of an access that come too early, and gives the reads that do.
     #[inline(never)]
-    fn check_in_flight(
-        &mut self,
-        block: &mut BlockHistory,
+    pub(super) fn check_in_flight(
+        &self,
+        cluster: &ClusterHistory,
         access: &Access,
         context: &mut Context,
     ) -> Vec<EarlyRead> {
         let (kind, _) = rules::classify(access.op);
-        let transfers = match access.area {
-            Area::Global(id) if !context.global[id].may_change(&access.span) => return Vec::new(),
-            Area::Global(_) => &mut self.transfers,
-            _ => &mut block.transfers,
-        };
+        let block = &cluster.blocks[access.rank];
         let index = block.order.block();
         let mut early_reads = Vec::new();
-        for collision in transfers.collisions(&block.order, access, kind) {
+        for collision in self
+            .transfers(cluster, access.area)
+            .collisions(&block.order, access, kind)
+        {
             let missing = block.marks.missing_wait(index, &collision);
             if kind.writes() {
                 report_collision(access, kind, index, &collision, missing, context);
@@ -182,21 +219,51 @@ impl RaceDetector {
                 });
             }
         }
-        if let Some(completion) = access.completion {
-            transfers.start(&mut block.order, access, kind, completion);
-        }
         early_reads
+    }
+
+    /// Puts an asynchronous access in flight. See [`Transfer::new`].
+    #[inline(never)]
+    pub(super) fn start_transfer(
+        &mut self,
+        cluster: &mut ClusterHistory,
+        access: &Access,
+        completion: Completion,
+        runs: Option<Runs>,
+        context: &Context,
+    ) {
+        let transfer = Transfer::new(
+            &mut cluster.blocks[access.rank].order,
+            access,
+            completion,
+            runs,
+        );
+        // The list may be another block's, so it is set aside while this block's order is read.
+        let mut transfers = std::mem::take(match access.area {
+            Area::Shared(store) => cluster.transfers_in(store),
+            Area::Global(id) if context.global[id].may_change(&transfer.span) => {
+                &mut self.transfers
+            }
+            _ => return,
+        });
+        transfers.start(&cluster.blocks[access.rank].order, transfer);
+        match access.area {
+            Area::Shared(store) => *cluster.transfers_in(store) = transfers,
+            _ => self.transfers = transfers,
+        }
     }
 
     /// Ends the copies that a wait covers. They may have made their accesses as late as now.
     pub fn await_copies(
         &mut self,
-        block: &mut BlockHistory,
+        cluster: &mut ClusterHistory,
+        rank: usize,
         threads: WarpLanes,
         wait: GroupWait,
         mut context: Context,
     ) {
         let WarpLanes { warp, lanes, .. } = threads;
+        let block = &mut cluster.blocks[rank];
         let before = block
             .marks
             .last(warp, lanes, Mark::Commit(wait.queue), wait.pending);
@@ -205,19 +272,22 @@ impl RaceDetector {
             transfers.take_awaited((block.order.block(), warp), wait, &before, &mut awaited);
         }
         for transfer in &awaited {
-            for access in transfer.accesses() {
-                self.check(block, &access, &mut context);
-            }
+            transfer.for_each_access(&mut |access| self.check(cluster, access, &mut context));
         }
     }
 
-    fn check(&mut self, block: &mut BlockHistory, access: &Access, context: &mut Context) {
+    pub(super) fn check(
+        &mut self,
+        cluster: &mut ClusterHistory,
+        access: &Access,
+        context: &mut Context,
+    ) {
+        let shared = &mut cluster.shared;
         let BlockHistory {
             order,
-            shared,
             same_value_writers,
             ..
-        } = block;
+        } = &mut cluster.blocks[access.rank];
         let (kind, value_use) = rules::classify(access.op);
         let Some(mut target) = self.shadows.target(shared, order, access, kind, context) else {
             return;
@@ -246,13 +316,19 @@ impl RaceDetector {
     #[inline(always)]
     pub fn try_access(
         &mut self,
-        block: &mut BlockHistory,
+        cluster: &mut ClusterHistory,
         access: &Access,
         mut context: Context,
     ) -> Option<()> {
         let (kind, _) = rules::classify(access.op);
-        guard(!self.transfers(block, access).may_conflict(access, kind))?;
-        let BlockHistory { order, shared, .. } = block;
+        guard(matches!(access.area, Area::Global(_)) || cluster.blocks.len() == 1)?;
+        guard(
+            !self
+                .transfers(cluster, access.area)
+                .may_conflict(access, kind),
+        )?;
+        let shared = &mut cluster.shared;
+        let order = &mut cluster.blocks[access.rank].order;
         let Some(target) = self
             .shadows
             .target(shared, order, access, kind, &mut context)
@@ -291,9 +367,13 @@ impl RaceDetector {
     }
 
     /// Fails once a block's time no longer fits in a stamp.
-    pub fn check_time(&self, block: &BlockHistory) -> Result<()> {
+    pub fn check_time(&self, cluster: &ClusterHistory) -> Result<()> {
         let last = self.shadows.global_layout.last_time();
-        if block.order.time() <= last {
+        if cluster
+            .blocks
+            .iter()
+            .all(|block| block.order.time() <= last)
+        {
             return Ok(());
         }
         Err(Error::limit(format!(

@@ -5,17 +5,19 @@ use foldhash::HashSet;
 use super::check::{Conflict, Evidence};
 use super::happens_before::Order;
 use super::in_flight::Collision;
-use super::stamp::{PackedKind, StampLayout};
-use crate::finding::{Fault, MissingWait, RaceClass, Role, Site, ThreadRelation};
+use super::rules;
+use super::stamp::{PackedKind, Stamp, StampLayout};
+use crate::finding::{Fault, FindingKind, MissingWait, RaceClass, Role, Site, ThreadRelation};
 use crate::ir::{Matrix, MatrixKind, OpKind};
 use crate::memory::Area;
+use crate::memory_model::Proxy;
 use crate::observe::event::{Access, Context};
 use crate::report::{FindingId, FoldKey, ObjectPosition, Reporter, SiteId, Thread};
 
 pub(super) struct RaceFindings {
     pub evidence: Evidence,
-    /// The shared memory that the driver reserves, if the kernel uses it.
-    reserved: Option<Area>,
+    /// The shared variable that the driver reserves, if the kernel uses it.
+    reserved: Option<usize>,
     /// Races of a plain read with a strong write, with the site of the read. Each is withdrawn if
     /// that read turns out to seed a compare-and-swap, which may come later.
     provisional_races: HashSet<(FindingId, SiteId)>,
@@ -27,10 +29,10 @@ pub(super) struct RaceFindings {
 
 /// One of the two accesses of a race.
 #[derive(Clone, Copy)]
-struct Party {
-    site: SiteId,
-    kind: PackedKind,
-    thread: Thread,
+pub(super) struct Party {
+    pub site: SiteId,
+    pub kind: PackedKind,
+    pub thread: Thread,
 }
 
 impl Party {
@@ -47,10 +49,12 @@ impl Party {
         matches!(self.op(reporter), Some(OpKind::Matrix(matrix)) if is_tensor(matrix))
     }
 
-    fn describe(self, reporter: &Reporter) -> Site {
+    pub fn describe(self, reporter: &Reporter) -> Site {
         let kind = self.kind.unpack();
         let role = if self.is_copy(reporter) {
             Role::Copy(kind.direction)
+        } else if self.op(reporter).is_some_and(OpKind::is_async_product) {
+            Role::ProductRead
         } else {
             let bytes = reporter.sites.access_bytes(self.site);
             Role::Access { kind, bytes }
@@ -72,8 +76,11 @@ fn relation(a: Thread, b: Thread) -> ThreadRelation {
 }
 
 fn position(access: &Access, lane: usize, context: &Context) -> ObjectPosition {
-    let offset = access.footprint.offset(lane);
-    match access.area {
+    position_of(access.area, access.footprint.offset(lane), context)
+}
+
+pub(super) fn position_of(area: Area, offset: usize, context: &Context) -> ObjectPosition {
+    match area {
         Area::Shared(index) => context.reporter.shared_position(index, offset as i64),
         Area::Global(id) => context.global[id].position(offset),
         Area::Local { .. } => unreachable!("local memory is not observed"),
@@ -91,7 +98,7 @@ impl RaceFindings {
     pub fn new(reserved_shared: Option<usize>) -> Self {
         Self {
             evidence: Evidence::default(),
-            reserved: reserved_shared.map(Area::Shared),
+            reserved: reserved_shared,
             provisional_races: HashSet::default(),
             may_be_seeds: Vec::new(),
             reported: HashSet::default(),
@@ -121,6 +128,12 @@ impl RaceFindings {
                 kind: conflict.earlier.kind(),
                 thread: layout.thread(conflict.earlier, block),
             };
+            let threads = match relation(later.thread, earlier.thread) {
+                ThreadRelation::DifferentBlocks if matches!(access.area, Area::Shared(_)) => {
+                    ThreadRelation::SameCluster
+                }
+                threads => threads,
+            };
             if self.is_harmless(access, &conflict, [later, earlier], context) {
                 continue;
             }
@@ -139,7 +152,7 @@ impl RaceFindings {
                     at: reporter.objects.describe(position),
                     earlier: earlier.kind.unpack(),
                     later: kind.unpack(),
-                    threads: relation(later.thread, earlier.thread),
+                    threads,
                     involves_copy: later.is_copy(reporter) || earlier.is_copy(reporter),
                 };
                 (
@@ -163,7 +176,10 @@ impl RaceFindings {
     ) -> bool {
         let Context { reporter, flow, .. } = context;
         // Cooperative groups rely on equal values and on lockstep there, which no user can mend.
-        if Some(access.area) == self.reserved && conflict.class.kind().is_warning() {
+        let variables = reporter.sites.executable.shared.len();
+        let is_reserved =
+            matches!(access.area, Area::Shared(store) if Some(store % variables) == self.reserved);
+        if is_reserved && conflict.class.kind().is_warning() {
             return true;
         }
         if conflict.class == RaceClass::SameValue {
@@ -262,6 +278,43 @@ pub(super) fn report_collision(
         (
             fault,
             vec![write.describe(reporter), copy.describe(reporter)],
+        )
+    });
+}
+
+/// Reports an access by `us` through a proxy, which may overtake a thread's earlier one.
+#[cold]
+pub(super) fn report_unfenced_proxy(
+    access: &Access,
+    us: Thread,
+    (stamp, them): (Stamp, Thread),
+    proxy: Proxy,
+    context: &mut Context,
+) {
+    let later = Party {
+        site: context.reporter.sites.id(access.at),
+        kind: rules::classify(access.op).0,
+        thread: us,
+    };
+    let earlier = Party {
+        site: stamp.site(),
+        kind: stamp.kind(),
+        thread: them,
+    };
+    let direction = earlier.kind.unpack().direction;
+    let position = position(access, us.lane(), context);
+    let key = FoldKey::new(FindingKind::of_unfenced_proxy(direction), later.site)
+        .with_other_site(earlier.site)
+        .with_object(Some(position.object));
+    context.reporter.report(key, &|reporter| {
+        let at = reporter.objects.describe(position);
+        (
+            Fault::UnfencedProxy {
+                at,
+                earlier: direction,
+                proxy,
+            },
+            vec![later.describe(reporter), earlier.describe(reporter)],
         )
     });
 }

@@ -15,15 +15,16 @@ use std::mem::take;
 
 use super::clock::{Clock, ClockKey};
 use super::history::SyncEpochs;
-use super::releases::{Releases, StrongAccess};
+use super::releases::{Releases, StrongAccess, WiderReleases};
 use super::stamp::{PackedKind, Stamp, StampLayout, Time};
 use super::thread_clocks::{
-    BLOCK, DEVICE, LastJoin, REACHES, Reach, ThreadClocks, UNACQUIRED, Unacquired,
+    BLOCK, CLUSTER, DEVICE, LastJoin, REACHES, Reach, ThreadClocks, UNACQUIRED, Unacquired,
 };
+use crate::geometry::Geometry;
 use crate::guard::guard;
 use crate::lanes::LANES;
 use crate::mask::LaneMask;
-use crate::memory_model::MemoryOrder;
+use crate::memory_model::{MemoryOrder, Scope};
 use crate::mode::Mode;
 use crate::report::{SiteId, Thread};
 
@@ -61,6 +62,8 @@ struct WarpOrder {
 pub(super) struct HappensBefore {
     mode: Mode,
     block: u32,
+    /// How many of the low bits of a block's index are its rank.
+    rank_bits: u32,
     time: Time,
     /// Whether an access has the current time. If none has, time need not tick.
     time_is_used: bool,
@@ -76,12 +79,48 @@ pub(super) struct HappensBefore {
 }
 
 impl HappensBefore {
-    pub fn new(block: u32, warps: usize, mode: Mode) -> Self {
-        Self {
+    pub fn new(block: u32, geometry: Geometry, mode: Mode) -> Self {
+        let mut order = Self {
             mode,
             block,
-            warps: vec![WarpOrder::default(); warps],
+            rank_bits: geometry.rank_bits(),
+            warps: vec![WarpOrder::default(); geometry.warps()],
             ..Self::default()
+        };
+        if order.has_cluster() {
+            order.mode = Mode::Reference;
+            order
+                .common
+                .raise(ClockKey::start_of(block), Time::HAPPENED);
+        }
+        order
+    }
+
+    /// Whether its cluster has other blocks.
+    #[inline(always)]
+    pub fn has_cluster(&self) -> bool {
+        self.rank_bits != 0
+    }
+
+    pub fn shares_cluster_with(&self, block: u32) -> bool {
+        (self.block ^ block) >> self.rank_bits == 0
+    }
+
+    pub fn reach_of(&self, scope: Scope) -> Reach {
+        match scope {
+            Scope::Cluster if self.has_cluster() => Reach::Cluster,
+            Scope::Block | Scope::Cluster => Reach::Block,
+            Scope::Device => Reach::Device,
+        }
+    }
+
+    /// The indices of a reach and of those that it includes.
+    fn reaches_within(&self, reach: Reach) -> &'static [usize] {
+        match reach {
+            Reach::Block => &[BLOCK],
+            Reach::Cluster => &[BLOCK, CLUSTER],
+            Reach::Device if self.has_cluster() => &[BLOCK, CLUSTER, DEVICE],
+            Reach::Device => &[BLOCK, DEVICE],
         }
     }
 
@@ -144,25 +183,33 @@ impl HappensBefore {
         &mut self.warps[warp].clocks.get_or_insert_default()[lane]
     }
 
+    /// Whether PTX orders the next access of `ours` after what any thread did at `time`.
+    pub fn is_after(&self, ours: Thread, theirs: Thread, time: Time) -> bool {
+        let warp = &self.warps[ours.warp()];
+        let met_in_warp = || {
+            let pairs = warp.lane_pairs.as_ref();
+            ours == theirs
+                || time < warp.barrier
+                || pairs.is_some_and(|pairs| time < pairs[ours.lane()][theirs.lane()])
+        };
+        let orders = |clocks: &ThreadClocks| clocks.ordered.covers(theirs, time);
+        theirs.block == ours.block
+            && (time < self.barrier || theirs.warp() == ours.warp() && met_in_warp())
+            || orders(&self.common)
+            || self.clocks_of(ours).is_some_and(orders)
+    }
+
     /// What orders an access that [`SyncEpochs`] could not before the next one of `ours`.
     pub fn order(&self, layout: StampLayout, earlier: Stamp, ours: Thread) -> Order {
         let theirs = layout.thread(earlier, self.block);
         let time = layout.time(earlier);
         let is_same_warp = theirs.block == ours.block && theirs.warp() == ours.warp();
         let warp = &self.warps[ours.warp()];
-        let pairs = warp.lane_pairs.as_ref().filter(|_| is_same_warp);
-        let keys = [
-            ClockKey::block(theirs.block),
-            ClockKey::warp(theirs.block, theirs.warp()),
-            ClockKey::thread(theirs),
-        ];
         let is_in = |clock: &dyn Fn(&ThreadClocks) -> &Clock| {
-            let orders = |clocks| keys.iter().any(|&key| time < clock(clocks).time(key));
+            let orders = |clocks| clock(clocks).covers(theirs, time);
             orders(&self.common) || self.clocks_of(ours).is_some_and(orders)
         };
-        if pairs.is_some_and(|pairs| time < pairs[ours.lane()][theirs.lane()])
-            || is_in(&|clocks| &clocks.ordered)
-        {
+        if self.is_after(ours, theirs, time) {
             Order::Synchronised
         } else if is_same_warp && time < warp.wmma_transfer {
             Order::WmmaTransfer
@@ -182,6 +229,17 @@ impl HappensBefore {
             time < clocks.ordered.time(key) || time < unfenced.time(key)
         };
         knows(&self.common) || (thread.and_then(|thread| self.clocks_of(thread))).is_some_and(knows)
+    }
+
+    /// All that any thread of the block has learnt, in any way.
+    pub fn known_to_any(&self) -> Clock {
+        let mut pooled = self.common.clone();
+        for clocks in self.warps.iter().flat_map(|warp| &warp.clocks) {
+            for lane in clocks.iter() {
+                pooled.join(lane);
+            }
+        }
+        pooled.everything()
     }
 
     /// Whether a thread of this block has run a release fence since the block's last barrier.
@@ -320,6 +378,27 @@ impl HappensBefore {
         exported
     }
 
+    /// What a relaxed signal by some lanes hands on: all that came before their release fences.
+    pub fn export_fenced(&self, warp: usize, lanes: LaneMask, reach: Reach) -> ThreadClocks {
+        let mut exported = ThreadClocks::default();
+        for wider in reach as usize..REACHES {
+            exported.ordered.join(&self.common.fenced[wider]);
+        }
+        if let Some(clocks) = &self.warps[warp].clocks {
+            for lane in lanes {
+                exported.ordered.join(&clocks[lane].fenced[reach as usize]);
+            }
+        }
+        exported
+    }
+
+    /// Lets some lanes learn that what `key` did before `time` is over.
+    pub fn learn(&mut self, warp: usize, lanes: LaneMask, key: ClockKey, time: Time) {
+        let mut learnt = ThreadClocks::default();
+        learnt.raise(key, time);
+        self.import(warp, lanes, &learnt);
+    }
+
     /// Lets some lanes learn what others have [exported](Self::export).
     pub fn import(&mut self, warp: usize, lanes: LaneMask, imported: &ThreadClocks) {
         // Neighbours have usually learnt the same, and then share the result.
@@ -340,11 +419,10 @@ impl HappensBefore {
         if order.releases() && reach == Reach::Device {
             self.warps[warp].unfenced -= lanes;
         }
-        // A fence to the device is also one to the block.
-        let reaches = 0..=reach as usize;
+        let reaches = self.reaches_within(reach);
         for lane in lanes {
             if order.acquires() {
-                for reach in reaches.clone() {
+                for &reach in reaches {
                     let observed_by_block = self.common.observed[reach].clone();
                     let ours = self.clocks_mut(warp, lane);
                     ours.ordered.join(&observed_by_block);
@@ -358,22 +436,29 @@ impl HappensBefore {
             }
             if order.releases() {
                 let ordered = self.export(warp, LaneMask::only(lane)).into_released();
-                self.clocks_mut(warp, lane).fenced[reaches.clone()].fill(ordered);
+                let ours = self.clocks_mut(warp, lane);
+                for &reach in reaches {
+                    ours.fenced[reach] = ordered.clone();
+                }
             }
         }
     }
 
     /// A strong read takes what was released at its address: at once if it acquires, and otherwise
     /// at its thread's next fence. Until then, a ticket has it in the way that `ticket` says.
-    /// `device` is `None` if the read reaches no further than the block.
     pub fn strong_read(
         &mut self,
         read: StrongAccess,
         order: MemoryOrder,
         ticket: Option<Unacquired>,
-        device: Option<&Releases>,
+        wider: &WiderReleases,
     ) {
-        for (reach, releases) in [(BLOCK, Some(&self.releases)), (DEVICE, device)] {
+        let by_reach = [
+            Some(&self.releases),
+            wider.cluster.as_deref(),
+            wider.device.as_deref(),
+        ];
+        for (reach, releases) in by_reach.into_iter().enumerate() {
             let released = releases.map(|releases| releases.get(read));
             let Some(released) = released.filter(|released| !released.is_empty()) else {
                 continue;
@@ -394,12 +479,12 @@ impl HappensBefore {
     }
 
     /// A strong write releases what was fenced before it or, if it is a release itself, all that is
-    /// before it. `device` is `None` if the write reaches no further than the block.
+    /// before it.
     pub fn strong_write(
         &mut self,
         write: StrongAccess,
         order: MemoryOrder,
-        device: Option<&mut Releases>,
+        wider: &mut WiderReleases,
     ) {
         let thread = write.thread;
         let mut released = self.common.fenced.clone();
@@ -412,7 +497,10 @@ impl HappensBefore {
             }
         }
         self.releases.add(write, &released[BLOCK]);
-        if let Some(device) = device {
+        if let Some(cluster) = &mut wider.cluster {
+            cluster.add(write, &released[CLUSTER]);
+        }
+        if let Some(device) = &mut wider.device {
             device.add(write, &released[DEVICE]);
         }
     }

@@ -11,19 +11,24 @@
 //!   then ordered after it as after any access by that thread.
 //! - An mbarrier may have many waiters. Its phase releases a clock entry that stands for the
 //!   transfer, which is over only for the threads whose clocks have that entry.
+//! - A `wgmma` belongs to its whole warpgroup, so one warp's wait ends the reads of all four. That
+//!   too is an entry of a clock.
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::rc::Rc;
 
-use super::clock::ClockKey;
+use super::clock::{Clock, ClockKey};
 use super::happens_before::HappensBefore;
+use super::rules;
 use super::stamp::{PackedKind, Time};
 use crate::finding::MissingWait;
 use crate::ir::{CopyQueue, GroupWait};
 use crate::lanes::{LANES, Row};
+use crate::limits::WARPGROUP_WARPS;
 use crate::mask::{ByteMask, LaneMask};
 use crate::memory::Area;
-use crate::observe::event::{Access, Completion, Footprint, MemoryOp};
+use crate::observe::event::{Access, BulkPiece, Completion, Footprint, MemoryOp, WIDEST_PIECE};
 use crate::report::{CodePoint, Thread};
 
 /// The most transfers in one block's shared memory, and in global memory. Past it, the older half
@@ -32,25 +37,61 @@ const MOST_TRANSFERS: usize = 2048;
 /// How many of a warp's commits and arrivals are remembered.
 const MOST_MARKS: usize = 1024;
 
+/// The bytes of a bulk access, in order. No two runs touch.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Runs(Rc<[Range<usize>]>);
+
+impl Runs {
+    /// There must be a piece.
+    #[inline(never)]
+    pub fn of(pieces: &[BulkPiece]) -> Self {
+        let mut sorted: Vec<_> = pieces
+            .iter()
+            .map(|piece| (piece.offset, piece.size))
+            .collect();
+        sorted.sort_unstable();
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        for (start, size) in sorted {
+            match runs.last_mut() {
+                Some(last) if start <= last.end => last.end = last.end.max(start + size),
+                _ => runs.push(start..start + size),
+            }
+        }
+        Self(runs.into())
+    }
+
+    fn span(&self) -> Range<usize> {
+        self.0[0].start..self.0[self.0.len() - 1].end
+    }
+
+    /// The runs that overlap some bytes.
+    fn among(&self, bytes: &Range<usize>) -> &[Range<usize>] {
+        let from = &self.0[self.0.partition_point(|run| run.end <= bytes.start)..];
+        &from[..from.partition_point(|run| run.start < bytes.end)]
+    }
+}
+
 /// One side of an asynchronous operation that some lanes of a warp have started.
 #[derive(Clone)]
 pub(super) struct Transfer {
     pub at: CodePoint,
     pub kind: PackedKind,
     op: MemoryOp,
-    completion: Completion,
+    pub completion: Completion,
     block: u32,
+    rank: usize,
     warp: usize,
     lanes: LaneMask,
     started: Time,
-    area: Area,
+    pub area: Area,
     area_address: u64,
-    /// A lane's bytes start at `base` plus its offset. It moves `len` of them, `unit` at a time.
+    /// A lane has `size` bytes, which start at `base` plus its offset.
     base: usize,
     offsets: Row,
-    len: usize,
-    unit: usize,
-    span: Range<usize>,
+    size: usize,
+    /// In place of those, the bytes of a bulk access, which has one lane.
+    runs: Option<Runs>,
+    pub span: Range<usize>,
 }
 
 fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
@@ -58,17 +99,57 @@ fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 }
 
 impl Transfer {
+    /// An access that starts now. For a bulk access, that is any one of its pieces, with the `runs` of
+    /// them all.
+    pub fn new(
+        order: &mut HappensBefore,
+        access: &Access,
+        completion: Completion,
+        runs: Option<Runs>,
+    ) -> Self {
+        Self {
+            at: access.at,
+            kind: rules::classify(access.op).0,
+            op: access.op,
+            completion,
+            block: order.block(),
+            rank: access.rank,
+            warp: access.warp,
+            lanes: access.footprint.lanes,
+            started: order.now(),
+            area: access.area,
+            area_address: access.area_address,
+            base: access.footprint.base,
+            offsets: *access.footprint.offsets,
+            size: access.footprint.size,
+            span: runs.as_ref().map_or(access.span.clone(), Runs::span),
+            runs,
+        }
+    }
+
     fn thread(&self, lane: usize) -> Thread {
         Thread::new(self.block, self.warp, lane)
     }
 
-    /// The clock entry that says when one lane's part is complete, if an mbarrier can tell.
-    fn key(&self, lane: usize) -> Option<ClockKey> {
-        match self.completion {
-            Completion::Group(CopyQueue::Plain) => Some(ClockKey::copies_of(self.thread(lane))),
-            Completion::Group(CopyQueue::Bulk) => None,
-            Completion::Mbarrier(address) => Some(ClockKey::copies_to(self.block, address)),
-        }
+    pub fn first_thread(&self) -> Thread {
+        self.thread(self.lanes.first().unwrap_or(0))
+    }
+
+    /// The clock entry that says when one lane's part is complete, if any can tell, and the time that
+    /// it must pass.
+    fn end(&self, lane: usize) -> Option<(ClockKey, Time)> {
+        Some(match self.completion {
+            Completion::Group(CopyQueue::Plain) => {
+                (ClockKey::copies_of(self.thread(lane)), self.started)
+            }
+            Completion::Group(CopyQueue::Bulk) => return None,
+            Completion::Mbarrier(address) => {
+                (ClockKey::signals_to(self.block, address), self.started)
+            }
+            Completion::Products(group) => {
+                (ClockKey::products_of(self.block, self.warp), Time(group))
+            }
+        })
     }
 
     /// The lanes whose parts a thread has not seen complete. With no thread, those that the whole
@@ -77,7 +158,7 @@ impl Transfer {
     fn unfinished(&self, lanes: LaneMask, order: &HappensBefore, by: Option<Thread>) -> LaneMask {
         let mut unfinished = lanes;
         for lane in lanes {
-            if (self.key(lane)).is_some_and(|key| order.knows(by, key, self.started)) {
+            if (self.end(lane)).is_some_and(|(key, time)| order.knows(by, key, time)) {
                 unfinished.remove(lane);
             }
         }
@@ -92,26 +173,81 @@ impl Transfer {
             && (self.kind.is_weak() || kind.is_weak())
     }
 
-    /// The accesses that it would make if it ran now.
-    pub fn accesses(&self) -> impl Iterator<Item = Access<'_>> {
-        (0..self.len).step_by(self.unit).map(|start| Access {
+    fn bytes_of(&self, lane: usize) -> Range<usize> {
+        let start = self.base + self.offsets[lane] as usize;
+        start..start + self.size
+    }
+
+    /// The lanes that have any of some bytes.
+    fn lanes_among(&self, bytes: &Range<usize>) -> LaneMask {
+        match &self.runs {
+            Some(runs) if runs.among(bytes).is_empty() => LaneMask::NONE,
+            Some(_) => self.lanes,
+            None => self.lanes & LaneMask::matching(|lane| overlap(&self.bytes_of(lane), bytes)),
+        }
+    }
+
+    /// Which of some bytes a lane has, counted from the first.
+    fn shared_with(&self, lane: usize, bytes: &Range<usize>) -> ByteMask {
+        let of_lane = [self.bytes_of(lane)];
+        let runs = self
+            .runs
+            .as_ref()
+            .map_or(&of_lane[..], |runs| runs.among(bytes));
+        runs.iter().fold(ByteMask::NONE, |mask, run| {
+            mask | (ByteMask::below(run.end.min(bytes.end) - bytes.start)
+                - ByteMask::below(run.start.saturating_sub(bytes.start)))
+        })
+    }
+
+    /// Visits the accesses that it would make if it ran now.
+    pub fn for_each_access(&self, visit: &mut dyn FnMut(&Access)) {
+        let mut access = Access {
             at: self.at,
+            rank: self.rank,
             warp: self.warp,
             op: self.op,
             area: self.area,
             area_address: self.area_address,
             footprint: Footprint {
                 lanes: self.lanes,
-                base: self.base + start,
+                base: self.base,
                 offsets: &self.offsets,
-                size: self.unit,
+                size: self.size,
             },
-            span: self.span.start + start..self.span.end - (self.len - start - self.unit),
+            span: self.span.clone(),
             is_coalesced: false,
             // The bytes moved when it started, so none changes now.
             unchanged: self.lanes,
             completion: None,
-        })
+        };
+        let Some(Runs(runs)) = &self.runs else {
+            return visit(&access);
+        };
+        for run in runs.iter() {
+            let mut start = run.start;
+            while start < run.end {
+                let size = 1
+                    << (start | WIDEST_PIECE)
+                        .trailing_zeros()
+                        .min((run.end - start).ilog2());
+                access.footprint.base = start;
+                access.footprint.size = size;
+                access.span = start..start + size;
+                visit(&access);
+                start += size;
+            }
+        }
+    }
+
+    /// Whether both are one read of one warpgroup, as its four warps each make of B.
+    fn is_same_product(&self, other: &Self) -> bool {
+        let warpgroup = |transfer: &Self| (transfer.block, transfer.warp / WARPGROUP_WARPS);
+        matches!(self.completion, Completion::Products(_))
+            && (self.completion, self.area, &self.span)
+                == (other.completion, other.area, &other.span)
+            && warpgroup(self) == warpgroup(other)
+            && self.runs == other.runs
     }
 }
 
@@ -132,6 +268,10 @@ pub(super) struct Transfers(Vec<Transfer>);
 impl Transfers {
     pub fn clear(&mut self) {
         self.0.clear();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Whether an access may collide with any of these.
@@ -163,23 +303,16 @@ impl Transfers {
             .iter()
             .filter(|it| it.may_conflict(access.area, &access.span, kind))
         {
-            let bytes_of = |lane: usize| {
-                let start = transfer.base + transfer.offsets[lane] as usize;
-                start..start + transfer.len
-            };
             for lane in access.footprint.lanes {
                 let start = access.footprint.offset(lane);
                 let ours = start..start + access.footprint.size;
-                let near = LaneMask::matching(|lane| overlap(&bytes_of(lane), &ours));
                 let us = Thread::new(order.block(), access.warp, lane);
-                for starter in transfer.unfinished(near & transfer.lanes, order, Some(us)) {
-                    let theirs = bytes_of(starter);
+                for starter in transfer.unfinished(transfer.lanes_among(&ours), order, Some(us)) {
                     collisions.push(Collision {
                         transfer,
                         starter: transfer.thread(starter),
                         lane,
-                        bytes: ByteMask::below(theirs.end.min(ours.end) - start)
-                            - ByteMask::below(theirs.start.saturating_sub(start)),
+                        bytes: transfer.shared_with(starter, &ours),
                     });
                 }
             }
@@ -187,47 +320,47 @@ impl Transfers {
         collisions
     }
 
-    /// Adds an access that an asynchronous operation makes.
+    /// Whether any piece of a bulk access by `us` comes too early.
     #[inline(never)]
-    pub fn start(
-        &mut self,
-        order: &mut HappensBefore,
-        access: &Access,
+    pub fn collide_with(
+        &self,
+        order: &HappensBefore,
+        us: Thread,
+        area: Area,
+        runs: &Runs,
         kind: PackedKind,
-        completion: Completion,
-    ) {
-        let Footprint {
-            lanes,
-            base,
-            offsets,
-            size,
-        } = access.footprint;
-        let new = Transfer {
-            at: access.at,
-            kind,
-            op: access.op,
-            completion,
-            block: order.block(),
-            warp: access.warp,
-            lanes,
-            started: order.now(),
-            area: access.area,
-            area_address: access.area_address,
-            base,
-            offsets: *offsets,
-            len: size,
-            unit: size,
-            span: access.span.clone(),
-        };
-        // A bulk copy comes a piece at a time, with its source and its destination in turn.
-        let mut latest = self.0.iter_mut().rev().take(2);
-        if let Some(earlier) = latest.find(|earlier| new.continues(earlier)) {
-            earlier.len += size;
-            earlier.span.end += size;
+    ) -> bool {
+        let span = runs.span();
+        self.0.iter().any(|transfer| {
+            transfer.may_conflict(area, &span, kind)
+                && !transfer
+                    .unfinished(transfer.lanes, order, Some(us))
+                    .is_empty()
+                && (runs.among(&transfer.span).iter())
+                    .any(|run| !transfer.lanes_among(run).is_empty())
+        })
+    }
+
+    /// The bulk copies whose end is not in a clock.
+    pub fn bulk_copies_beyond(&self, known: &Clock) -> impl Iterator<Item = &Transfer> {
+        self.0.iter().filter(|transfer| {
+            matches!(
+                transfer.completion,
+                Completion::Mbarrier(_) | Completion::Group(CopyQueue::Bulk)
+            ) && transfer
+                .end(0)
+                .is_none_or(|(key, time)| known.time(key) <= time)
+        })
+    }
+
+    /// Adds one that a thread of `order`'s block has started.
+    #[inline(never)]
+    pub fn start(&mut self, order: &HappensBefore, new: Transfer) {
+        if new.runs.is_some() && self.0.iter().any(|old| new.is_same_product(old)) {
             return;
         }
         // A pipeline fills each stage again and again, and only the last filling matters.
-        let starter = lanes.first().map(|lane| new.thread(lane));
+        let starter = Some(new.first_thread());
         self.0.retain(|old| {
             old.area != new.area
                 || old.kind != new.kind
@@ -277,18 +410,6 @@ impl Transfers {
 
     pub fn forget_area(&mut self, area: Area) {
         self.0.retain(|transfer| transfer.area != area);
-    }
-}
-
-impl Transfer {
-    /// Whether this is the next piece of one thread's operation.
-    fn continues(&self, earlier: &Self) -> bool {
-        self.lanes.len() == 1
-            && self.span.start == earlier.span.end
-            && earlier.span.len() == earlier.len
-            && (self.at, self.started, self.area) == (earlier.at, earlier.started, earlier.area)
-            && (self.block, self.warp, self.lanes) == (earlier.block, earlier.warp, earlier.lanes)
-            && (self.kind, self.completion) == (earlier.kind, earlier.completion)
     }
 }
 
@@ -360,6 +481,7 @@ impl Marks {
         };
         match transfer.completion {
             Completion::Mbarrier(_) => MissingWait::Mbarrier,
+            Completion::Products(_) => MissingWait::Products,
             Completion::Group(CopyQueue::Bulk) if transfer.kind.writes() => MissingWait::BulkGroup,
             Completion::Group(CopyQueue::Bulk) => MissingWait::BulkGroupReads,
             Completion::Group(_) if starter.block != block => MissingWait::Group,

@@ -12,8 +12,13 @@
 //! [compared](check) with those, and then takes its place among them as [`history`] decides.
 //! Whether an earlier stamp is ordered before it is asked of [`happens_before`]. Barriers answer
 //! that with one comparison of times, and only fences, atomics and partial barriers need vector
-//! [clocks](clock). [`rules`] says what each instruction means in these terms, and [`findings`]
-//! reports the conflicts. Asynchronous copies are followed by [`in_flight`] until they end.
+//! [clocks](clock). [`rules`] and [`synchronisation`] say what each instruction means in these terms,
+//! and [`findings`] reports the conflicts. Asynchronous work is followed by [`in_flight`] until it
+//! ends.
+//!
+//! Three more detectors ask the same clocks whether one thing is ordered after another: a bulk access
+//! after a [proxy] fence, a block's exit after the uses of its memory ([`presence`]), and an access
+//! after the wait of a [dependent] launch.
 //!
 //! # Where it comes from
 //!
@@ -43,23 +48,31 @@
 //! One pair of stamps stands for a whole warp's [coalesced](coalesced) access. Reads of shared
 //! memory are [deferred](deferred_reads), in the hope that a barrier comes before any write. One
 //! entry of a clock stands for a block whose threads have all fenced.
-//! [`Mode::Reference`](crate::Mode::Reference) turns these off, and finds the same races.
+//! [`Mode::Reference`](crate::Mode::Reference) turns these off, and finds the same races. A block's
+//! barrier does not order the other blocks of its cluster, so a launch with clusters has only the
+//! first, and only in global memory. A kernel with bulk copies defers no reads.
 
-mod block;
+mod bulk;
 mod check;
 mod clock;
+mod cluster;
 mod coalesced;
 mod deferred_reads;
+mod dependent;
 mod detector;
 mod findings;
 mod happens_before;
 mod history;
 mod in_flight;
+mod presence;
+mod proxy;
 mod releases;
 mod rules;
 mod shadow;
 mod stamp;
+mod synchronisation;
 mod thread_clocks;
 
-pub(crate) use block::BlockHistory;
+pub(crate) use cluster::ClusterHistory;
+pub(crate) use dependent::check_dependent;
 pub(crate) use detector::RaceDetector;

@@ -42,6 +42,12 @@ pub(super) struct Releases {
     overflow: Clock,
 }
 
+/// The releases beyond its own block that a strong access reaches.
+pub(super) struct WiderReleases<'a> {
+    pub cluster: Option<&'a mut Releases>,
+    pub device: Option<&'a mut Releases>,
+}
+
 impl Releases {
     fn cells_of(&self, access: StrongAccess) -> Range<u64> {
         let cell = if self.has_byte_cells { 1 } else { WORD_BYTES } as u64;

@@ -1,4 +1,4 @@
-//! What each instruction means to the race detector.
+//! What each access means to the race detector.
 //!
 //! The rules are those of PTX's memory model. Five idioms that it does not cover are common in real
 //! kernels. Each is silent only as far as hardware must honour it, and warns beyond that:
@@ -14,19 +14,16 @@
 //!
 //! [`judge`] applies them to a pair of accesses.
 
-use foldhash::HashMap;
-
-use super::clock::ClockKey;
 use super::happens_before::{HappensBefore, Order};
-use super::releases::{Releases, StrongAccess};
+use super::releases::{Releases, StrongAccess, WiderReleases};
 use super::stamp::PackedKind;
-use super::thread_clocks::{Reach, ThreadClocks, Unacquired};
+use super::thread_clocks::{Reach, Unacquired};
 use crate::finding::RaceClass;
 use crate::ir::{AtomicOperator, MbarrierKind};
 use crate::mask::LaneMask;
 use crate::memory::Area;
 use crate::memory_model::{Caching, Direction, MemoryOrder, Scope, Semantics, Strength};
-use crate::observe::event::{Access, MemoryOp, SyncEvent};
+use crate::observe::event::{Access, MemoryOp};
 use crate::report::Thread;
 
 /// What a strong access does with the value that it finds.
@@ -41,18 +38,10 @@ pub(super) enum ValueUse {
     Compared,
 }
 
-/// Every block is a cluster of its own, so a cluster's scope reaches what a block's does.
-pub(super) fn reach_of(scope: Scope) -> Reach {
-    match scope {
-        Scope::Block | Scope::Cluster => Reach::Block,
-        Scope::Device => Reach::Device,
-    }
-}
-
-/// Whether an access is atomic only with respect to its own block.
+/// Whether an access is atomic only with respect to its own block or cluster.
 #[inline(always)]
-pub(super) fn is_block_scoped(strength: Strength) -> bool {
-    matches!(strength, Strength::Atomic(scope) if reach_of(scope) == Reach::Block)
+pub(super) fn has_narrow_scope(strength: Strength) -> bool {
+    matches!(strength, Strength::Atomic(Scope::Block | Scope::Cluster))
 }
 
 /// The kind of access that an instruction makes, and what it does with the value that it finds.
@@ -60,7 +49,8 @@ pub(super) fn is_block_scoped(strength: Strength) -> bool {
 pub(super) fn classify(op: MemoryOp) -> (PackedKind, ValueUse) {
     use Direction::{Read, Write};
     use ValueUse::{Compared, Ignored, Observed};
-    const MBARRIER: Strength = Strength::Atomic(Scope::Block);
+    // CUTLASS signals other blocks' mbarriers with a block's scope, so the scope is of no account.
+    const MBARRIER: Strength = Strength::Atomic(Scope::Device);
     let (direction, strength, value_use) = match op {
         MemoryOp::Load(semantics) if semantics.is_weak() => (Read, Strength::Weak, Ignored),
         MemoryOp::Load(semantics) => (Read, semantics.strength, Observed),
@@ -134,10 +124,11 @@ fn ticket_holders(access: &Access) -> LaneMask {
 }
 
 /// Lets a strong access take what was released at its address, and release what its thread has
-/// fenced. `device` holds the releases to the whole grid.
+/// fenced. `cluster` and `device` hold the releases to the cluster and to the whole grid.
 #[inline(always)]
 pub(super) fn acquire_and_release(
     order: &mut HappensBefore,
+    cluster: &mut Releases,
     device: &mut Releases,
     access: &Access,
 ) {
@@ -147,7 +138,16 @@ pub(super) fn acquire_and_release(
         | MemoryOp::Atomic { semantics, .. }
             if !semantics.is_weak() =>
         {
-            synchronise_lanes(order, device, access, semantics);
+            let reach = match semantics.strength {
+                Strength::Atomic(scope) => order.reach_of(scope),
+                _ => Reach::Device,
+            };
+            let is_global = matches!(access.area, Area::Global(_));
+            let wider = WiderReleases {
+                cluster: (reach != Reach::Block && order.has_cluster()).then_some(cluster),
+                device: (reach == Reach::Device && is_global).then_some(device),
+            };
+            synchronise_lanes(order, wider, access, semantics);
         }
         _ => {}
     }
@@ -155,13 +155,10 @@ pub(super) fn acquire_and_release(
 
 fn synchronise_lanes(
     order: &mut HappensBefore,
-    device: &mut Releases,
+    mut wider: WiderReleases,
     access: &Access,
     semantics: Semantics,
 ) {
-    let reaches_device =
-        matches!(access.area, Area::Global(_)) && !is_block_scoped(semantics.strength);
-    let mut device = reaches_device.then_some(device);
     let reads = match access.op {
         MemoryOp::Atomic { result_is_read, .. } => result_is_read || semantics.order.acquires(),
         op => matches!(op, MemoryOp::Load(_)),
@@ -181,131 +178,10 @@ fn synchronise_lanes(
         };
         if reads {
             let ticket = tickets.contains(lane).then_some(way);
-            order.strong_read(strong, semantics.order, ticket, device.as_deref());
+            order.strong_read(strong, semantics.order, ticket, &wider);
         }
         if writes {
-            order.strong_write(strong, semantics.order, device.as_deref_mut());
-        }
-    }
-}
-
-/// What the arrivals at an mbarrier have released.
-#[derive(Default)]
-struct MbarrierClocks {
-    so_far: ThreadClocks,
-    at_last_phase: ThreadClocks,
-}
-
-/// What a block's threads have released to barriers that others have yet to pass.
-#[derive(Default)]
-pub(super) struct Synchronisation {
-    /// By the barrier's number, what warps released with `bar.arrive`.
-    arrivals: HashMap<usize, ThreadClocks>,
-    /// By address.
-    mbarriers: HashMap<u32, MbarrierClocks>,
-}
-
-impl Synchronisation {
-    pub fn clear(&mut self) {
-        self.arrivals.clear();
-        self.mbarriers.clear();
-    }
-
-    /// Adds the order that an event makes.
-    pub fn apply(&mut self, order: &mut HappensBefore, event: SyncEvent) {
-        match event {
-            SyncEvent::Fence {
-                threads,
-                scope,
-                order: semantics,
-            } => {
-                order.fence(threads.warp, threads.lanes, reach_of(scope), semantics);
-            }
-            SyncEvent::WarpBarrier(threads) if !threads.is_whole_warp() => {
-                order.partial_warp_barrier(threads.warp, threads.lanes);
-            }
-            SyncEvent::WarpBarrier(threads) => order.warp_barrier(threads.warp, threads.lanes),
-            // Which lane of a `wmma` touches which element is unspecified, so a kernel cannot be
-            // asked to order them.
-            SyncEvent::WmmaTransfer(threads) => order.wmma_transfer(threads.warp, threads.lanes),
-            // A lane cannot pass these before the loads that feed them have their values. And one
-            // lane may poll a flag and tell the rest.
-            SyncEvent::WarpCollective(threads) => {
-                if threads.is_whole_warp() {
-                    order.complete_reads(threads.warp);
-                }
-                order.pool_observed(threads.warp, threads.lanes);
-            }
-            SyncEvent::CopiesCommitted { .. } => {}
-            SyncEvent::Matrix(threads) => order.complete_reads(threads.warp),
-
-            SyncEvent::BarrierArrival { barrier, warp } => {
-                let released = order.export(warp, LaneMask::ALL);
-                self.arrivals.entry(barrier).or_default().join(&released);
-            }
-            SyncEvent::BarrierOpened {
-                barrier,
-                waiting,
-                is_whole_block,
-            } => {
-                let arrivals = self.arrivals.remove(&barrier);
-                if is_whole_block {
-                    return order.block_barrier();
-                }
-                let mut pooled = arrivals.unwrap_or_default();
-                for warp in waiting {
-                    pooled.join(&order.export(warp, LaneMask::ALL));
-                }
-                for warp in waiting {
-                    order.import(warp, LaneMask::ALL, &pooled);
-                }
-            }
-
-            SyncEvent::MbarrierInit { address } => drop(self.mbarriers.remove(&address)),
-            SyncEvent::MbarrierSignal {
-                is_relaxed: true, ..
-            }
-            | SyncEvent::MbarrierSignal {
-                kind: MbarrierKind::ExpectBytes,
-                ..
-            }
-            | SyncEvent::MbarrierWaited {
-                is_relaxed: true, ..
-            } => {}
-            SyncEvent::MbarrierSignal {
-                address,
-                threads,
-                kind,
-                ..
-            } => {
-                let mut released = order.export(threads.warp, threads.lanes);
-                let now = order.tick();
-                let block = order.block();
-                match kind {
-                    MbarrierKind::CompleteBytes => {
-                        released.raise(ClockKey::copies_to(block, address), now);
-                    }
-                    MbarrierKind::ArriveAfterCopies { .. } => {
-                        for lane in threads.lanes {
-                            let thread = Thread::new(block, threads.warp, lane);
-                            released.raise(ClockKey::copies_of(thread), now);
-                        }
-                    }
-                    _ => {}
-                }
-                let clocks = self.mbarriers.entry(address).or_default();
-                clocks.so_far.join(&released);
-            }
-            SyncEvent::MbarrierPhaseComplete { address } => {
-                let clocks = self.mbarriers.entry(address).or_default();
-                clocks.at_last_phase = clocks.so_far.clone();
-            }
-            SyncEvent::MbarrierWaited {
-                address, threads, ..
-            } => {
-                let clocks = self.mbarriers.entry(address).or_default();
-                order.import(threads.warp, threads.lanes, &clocks.at_last_phase);
-            }
+            order.strong_write(strong, semantics.order, &mut wider);
         }
     }
 }

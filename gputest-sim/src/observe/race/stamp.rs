@@ -38,6 +38,8 @@ pub(super) struct Time(pub u64);
 
 impl Time {
     pub const START: Self = Self(0);
+    /// The time of a clock's entry that only says that something has happened.
+    pub const HAPPENED: Self = Self(1);
 }
 
 /// An [`AccessKind`] in four bits.

@@ -7,12 +7,14 @@ use super::stamp::Time;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reach {
     Block,
+    Cluster,
     Device,
 }
 
 pub(super) const BLOCK: usize = Reach::Block as usize;
+pub(super) const CLUSTER: usize = Reach::Cluster as usize;
 pub(super) const DEVICE: usize = Reach::Device as usize;
-pub(super) const REACHES: usize = 2;
+pub(super) const REACHES: usize = 3;
 
 /// An order that PTX does not give, but that hardware gives to all but reads through its cache.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,24 +41,27 @@ pub(super) struct ThreadClocks {
 }
 
 impl ThreadClocks {
-    fn all(&self) -> [&Clock; 7] {
+    fn all(&self) -> [&Clock; 9] {
         let Self {
             ordered,
-            fenced: [a, b],
-            observed: [c, d],
-            unacquired: [e, f],
+            fenced: [a, b, c],
+            observed: [d, e, f],
+            unacquired: [g, h],
         } = self;
-        [ordered, a, b, c, d, e, f]
+        [ordered, a, b, c, d, e, f, g, h]
     }
 
     pub fn join(&mut self, other: &Self) {
         let Self {
             ordered,
-            fenced: [a, b],
-            observed: [c, d],
-            unacquired: [e, f],
+            fenced: [a, b, c],
+            observed: [d, e, f],
+            unacquired: [g, h],
         } = self;
-        for (ours, theirs) in [ordered, a, b, c, d, e, f].into_iter().zip(other.all()) {
+        for (ours, theirs) in [ordered, a, b, c, d, e, f, g, h]
+            .into_iter()
+            .zip(other.all())
+        {
             ours.join(theirs);
         }
     }
@@ -68,6 +73,15 @@ impl ThreadClocks {
     /// Orders the accesses of `key` that are from before `time`.
     pub fn raise(&mut self, key: ClockKey, time: Time) {
         self.ordered.raise(key, time);
+    }
+
+    /// All that the thread has learnt, whether or not it has acquired it.
+    pub fn everything(&self) -> Clock {
+        let mut everything = Clock::default();
+        for clock in self.all() {
+            everything.join(clock);
+        }
+        everything
     }
 
     /// What a release by the thread hands on.

@@ -1,0 +1,332 @@
+//! `cp.async.bulk` and `cp.reduce.async.bulk`, with and without a tensor map, and `st.async` and
+//! `red.async`.
+//!
+//! The bytes move at once, and the mbarrier hears of them at once. Each access says how its copy
+//! would end, and the observer decides who may rely on it.
+
+use super::chunks::{Chunk, Mover, Place, Reduction, Way};
+use super::mbarrier::{self, MbarrierUse};
+use super::tensor_map;
+use crate::address::Slot;
+use crate::exec::halt::OrHalt;
+use crate::exec::resolve::Pointers;
+use crate::exec::step::Step;
+use crate::exec::undefined::{read_taint, require_defined};
+use crate::finding::{IllegalOperand, Usage};
+use crate::ir::{Address, BulkBytes, BulkCopy, CopyQueue, MbarrierKind, Reg, Tile};
+use crate::lanes::{LANES, WORD_BYTES};
+use crate::mask::{ByteMask, LaneMask};
+use crate::observe::event::{Completion, Observer, WIDEST_PIECE};
+use crate::syntax::Space;
+use crate::tensor_map::{Element, Piece, Request};
+use crate::{isa, limits};
+
+/// What one thread's copy has read, and where that goes.
+struct Payload {
+    to: Vec<Place>,
+    space: Space,
+    chunks: Vec<Chunk>,
+    /// The elements of a tensor.
+    element: Option<Element>,
+}
+
+/// Starts the copy of each running lane in turn.
+#[inline(never)]
+pub(crate) fn start(step: &mut Step<impl Observer>, op: &BulkCopy) -> OrHalt {
+    let running = step.lanes;
+    for lane in running {
+        step.lanes = LaneMask::only(lane);
+        start_for_lane(step, op)?;
+    }
+    step.lanes = running;
+    Ok(())
+}
+
+/// The generic address that an operand gives in the first running lane, unless it is undefined.
+pub(super) fn address_of(step: &mut Step<impl Observer>, operand: &Address) -> Option<u64> {
+    let pointers = Pointers::of(step, operand);
+    pointers
+        .faulted
+        .is_empty()
+        .then(|| pointers.address(step.first_lane()))
+}
+
+/// The one running lane's value of a row that decides something.
+fn value_of(step: &mut Step<impl Observer>, reg: Reg, usage: Usage) -> u32 {
+    require_defined(step, reg, usage);
+    step.get(reg)[step.first_lane()]
+}
+
+fn start_for_lane(step: &mut Step<impl Observer>, op: &BulkCopy) -> OrHalt {
+    let lane = step.first_lane();
+    let mut barriers = Vec::new();
+    if let Some(barrier) = &op.barrier {
+        let Some(address) = address_of(step, barrier) else {
+            return Ok(());
+        };
+        if Slot::of(address) != Slot::SHARED {
+            return Err(step.illegal_operand(lane, IllegalOperand::MbarrierSpace));
+        }
+        barriers = destinations(step, address as u32, op.multicast)?;
+    }
+    // The source is free once any one destination has its bytes.
+    let completion = barriers
+        .first()
+        .map_or(Completion::Group(CopyQueue::Bulk), |&first| {
+            Completion::Mbarrier(first)
+        });
+    let reader = |space| Mover {
+        lane,
+        space,
+        completion: Some(completion),
+        way: Way::Async,
+    };
+    let payload = match &op.bytes {
+        BulkBytes::Linear { to, from, size } => {
+            read_linear(step, reader(from.space), to, from, *size)?
+        }
+        BulkBytes::Tensor(tile) if op.barrier.is_some() => {
+            load_tile(step, reader(Space::Global), tile)?
+        }
+        BulkBytes::Tensor(tile) => store_tile(step, reader(tile.shared.space), tile)?,
+        BulkBytes::Registers { to, words } => read_registers(step, to, words),
+    };
+    let Some(mut payload) = payload else {
+        return Ok(());
+    };
+    let reduction = reduction(step, op, &payload)?;
+    let mut writer = reader(payload.space);
+    if let BulkBytes::Registers { .. } = op.bytes {
+        writer.way = Way::Ordinary;
+    }
+    if op.barrier.is_none() {
+        writer.write(step, &payload.to, &payload.chunks, reduction);
+    }
+    let layout = step.plan.shared_layout;
+    for barrier in barriers {
+        let rank = layout.rank(barrier);
+        for place in &mut payload.to {
+            let there =
+                Slot::SHARED.base() | u64::from(layout.in_block(rank, place.address as u32));
+            if op.multicast.is_some() {
+                place.address = there;
+            } else if Slot::of(place.address) == Slot::SHARED && place.address != there {
+                return Err(step.illegal_operand(lane, IllegalOperand::MbarrierApartFromCopy));
+            }
+        }
+        writer.completion = Some(Completion::Mbarrier(barrier));
+        writer.write(step, &payload.to, &payload.chunks, reduction);
+        let bytes: usize = payload.to.iter().map(|place| place.len).sum();
+        let usage = MbarrierUse {
+            kind: MbarrierKind::CompleteBytes,
+            operands: &[bytes as u32; LANES],
+            results: &[],
+            is_relaxed: false,
+        };
+        mbarrier::apply(
+            step,
+            Pointers::single(lane, Slot::SHARED.base() | u64::from(barrier)),
+            usage,
+        )?;
+    }
+    Ok(())
+}
+
+/// The shared address of the mbarrier in each block that a copy goes to.
+fn destinations(
+    step: &mut Step<impl Observer>,
+    barrier: u32,
+    multicast: Option<Reg>,
+) -> OrHalt<Vec<u32>> {
+    let Some(mask) = multicast else {
+        return Ok(vec![barrier]);
+    };
+    let mask = u32::from(value_of(step, mask, Usage::MulticastMask) as u16);
+    let blocks = step.plan.geometry.cluster_blocks;
+    if mask >> blocks != 0 {
+        return Err(step.illegal_operand(step.first_lane(), IllegalOperand::MulticastMask(mask)));
+    }
+    let ranks = (0..blocks).filter(|rank| mask >> rank & 1 != 0);
+    Ok(ranks
+        .map(|rank| step.plan.shared_layout.in_block(rank, barrier))
+        .collect())
+}
+
+fn reduction(
+    step: &mut Step<impl Observer>,
+    op: &BulkCopy,
+    payload: &Payload,
+) -> OrHalt<Option<Reduction>> {
+    let stated = op.ty.map(|ty| Element { ty, flushes: false });
+    let Some((operator, Element { ty, flushes })) = op.reduction.zip(stated.or(payload.element))
+    else {
+        return Ok(None);
+    };
+    let Some(combine) = isa::combine_in_bulk(operator, ty, flushes) else {
+        let rule = format!("a tensor of `.{}` has no such reduction", ty.name());
+        return Err(step.illegal_operand(step.first_lane(), IllegalOperand::TensorMap(rule)));
+    };
+    Ok(Some(Reduction {
+        operator,
+        combine,
+        element_bytes: ty.bytes(),
+    }))
+}
+
+fn read_linear(
+    step: &mut Step<impl Observer>,
+    reader: Mover,
+    to: &Address,
+    from: &Address,
+    size: Reg,
+) -> OrHalt<Option<Payload>> {
+    let size = value_of(step, size, Usage::CopySize);
+    let len = size as usize;
+    if !len.is_multiple_of(WIDEST_PIECE) || len > limits::SHARED_BYTES {
+        return Err(step.illegal_operand(reader.lane, IllegalOperand::BulkCopySize(size)));
+    }
+    let addresses = address_of(step, to).zip(address_of(step, from));
+    Ok(addresses.map(|(destination, source)| Payload {
+        to: Place::run(destination, len),
+        space: to.space,
+        chunks: reader.read(step, &Place::run(source, len)),
+        element: None,
+    }))
+}
+
+fn read_registers(step: &mut Step<impl Observer>, to: &Address, words: &[Reg]) -> Option<Payload> {
+    let lane = step.first_lane();
+    let mut chunk = Chunk::default();
+    for (index, &word) in words.iter().enumerate() {
+        let start = index * WORD_BYTES;
+        chunk.bytes[start..start + WORD_BYTES].copy_from_slice(&step.get(word)[lane].to_le_bytes());
+        let taint = read_taint(step, step.row(word), lane);
+        chunk.undefined |= ByteMask::from_bits(taint.bytes().bits() << start);
+        chunk.origin = chunk.origin.or(taint.origin);
+    }
+    let place = Place {
+        address: address_of(step, to)?,
+        len: words.len() * WORD_BYTES,
+    };
+    Some(Payload {
+        to: vec![place],
+        space: to.space,
+        chunks: vec![chunk],
+        element: None,
+    })
+}
+
+/// A tile's places in shared memory, each with its place in the tensor if it has one.
+struct TilePlaces {
+    descriptor: crate::tensor_map::Descriptor,
+    places: Vec<(Place, Option<Place>)>,
+}
+
+impl TilePlaces {
+    /// The result is `None` if an operand is undefined or the map cannot be read, which is reported.
+    fn of(step: &mut Step<impl Observer>, tile: &Tile, is_store: bool) -> OrHalt<Option<Self>> {
+        let mut values = |rows: &[Reg]| {
+            Vec::from_iter(
+                rows.iter()
+                    .map(|&row| value_of(step, row, Usage::TensorTile)),
+            )
+        };
+        let coordinates =
+            Vec::from_iter(values(&tile.coordinates).into_iter().map(u32::cast_signed));
+        let offsets = Vec::from_iter(
+            values(&tile.im2col_offsets)
+                .into_iter()
+                .map(|offset| offset as u16),
+        );
+        let Some((shared, descriptor)) =
+            address_of(step, &tile.shared).zip(tensor_map::read(step, &tile.map)?)
+        else {
+            return Ok(None);
+        };
+        let request = Request {
+            coordinates: &coordinates,
+            im2col_offsets: (tile.is_im2col && !is_store).then_some(&offsets),
+            is_im2col: tile.is_im2col,
+            is_store,
+            shared_address: shared as u32,
+        };
+        let pieces = descriptor
+            .pieces(&request)
+            .map_err(|rule| tensor_map::refuse(step, rule))?;
+        let mut places = Vec::with_capacity(pieces.len());
+        for Piece {
+            shared_offset,
+            len,
+            global,
+        } in pieces
+        {
+            // The end of a tensor's row may leave a piece of any length.
+            let mut done = 0;
+            while done < u64::from(len) {
+                let in_shared = shared + u64::from(shared_offset) + done;
+                let in_global = global.map(|global| global.wrapping_add(done));
+                let alignment = (in_shared | in_global.unwrap_or(0)).trailing_zeros();
+                let part = 1 << alignment.min((u64::from(len) - done).ilog2());
+                let place = |address| Place { address, len: part };
+                places.push((place(in_shared), in_global.map(place)));
+                done += part as u64;
+            }
+        }
+        Ok(Some(Self { descriptor, places }))
+    }
+}
+
+fn load_tile(
+    step: &mut Step<impl Observer>,
+    reader: Mover,
+    tile: &Tile,
+) -> OrHalt<Option<Payload>> {
+    let Some(TilePlaces { descriptor, places }) = TilePlaces::of(step, tile, false)? else {
+        return Ok(None);
+    };
+    let inside: Vec<_> = places.iter().filter_map(|&(_, global)| global).collect();
+    let mut loaded = reader.read(step, &inside).into_iter();
+    let fill = Chunk {
+        bytes: descriptor.fill(),
+        ..Chunk::default()
+    };
+    let mut chunks = Vec::with_capacity(places.len());
+    for (_, global) in &places {
+        chunks.push(
+            global
+                .and_then(|_| loaded.next())
+                .map_or(fill, |mut chunk| {
+                    descriptor.convert_loaded(&mut chunk.bytes);
+                    chunk
+                }),
+        );
+    }
+    let to = places.iter().map(|&(shared, _)| shared).collect();
+    Ok(Some(Payload {
+        to,
+        space: tile.shared.space,
+        chunks,
+        element: None,
+    }))
+}
+
+/// A store leaves out what falls outside the tensor.
+fn store_tile(
+    step: &mut Step<impl Observer>,
+    reader: Mover,
+    tile: &Tile,
+) -> OrHalt<Option<Payload>> {
+    let Some(TilePlaces { descriptor, places }) = TilePlaces::of(step, tile, true)? else {
+        return Ok(None);
+    };
+    let inside = places
+        .iter()
+        .filter_map(|&(shared, global)| Some((shared, global?)));
+    let (from, to): (Vec<_>, _) = inside.unzip();
+    Ok(Some(Payload {
+        to,
+        space: Space::Global,
+        chunks: reader.read(step, &from),
+        element: Some(descriptor.element()),
+    }))
+}

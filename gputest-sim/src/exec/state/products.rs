@@ -1,0 +1,55 @@
+//! A warp's `wgmma` instructions in flight, and the registers that they hold.
+
+use crate::report::CodePoint;
+
+/// The use of one row by a `wgmma`.
+#[derive(Clone, Copy)]
+pub(crate) struct Hold {
+    pub by: CodePoint,
+    /// The number of its group, counted from 0.
+    pub group: u64,
+    /// Whether it writes the row. Otherwise the row is part of A.
+    pub is_accumulator: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Products {
+    /// Whether the warp has run `wgmma.fence`.
+    pub has_fenced: bool,
+    /// How many of its groups it has waited for.
+    pub awaited: u64,
+    /// How many it must have waited for before no row is held.
+    held_until: u64,
+    /// By row. One whose group has been awaited is stale.
+    holds: Vec<Option<Hold>>,
+}
+
+impl Products {
+    pub fn start(&mut self) {
+        self.has_fenced = false;
+        self.awaited = 0;
+        self.release_rows();
+    }
+
+    #[inline(always)]
+    pub fn holds_rows(&self) -> bool {
+        self.awaited < self.held_until
+    }
+
+    pub fn hold_of(&self, row: usize) -> Option<Hold> {
+        (*self.holds.get(row)?).filter(|hold| hold.group >= self.awaited)
+    }
+
+    pub fn set_hold(&mut self, row: usize, hold: Option<Hold>) {
+        if self.holds.len() <= row {
+            self.holds.resize(row + 1, None);
+        }
+        self.holds[row] = hold;
+        self.held_until = self.held_until.max(hold.map_or(0, |hold| hold.group + 1));
+    }
+
+    pub fn release_rows(&mut self) {
+        self.held_until = 0;
+        self.holds.clear();
+    }
+}

@@ -1,0 +1,146 @@
+//! A block's shared memory exists only while the block runs.
+//!
+//! So an access by another block of its cluster must be ordered after its start, and before its exit.
+//! Both are asked of the clocks, so neither depends on which block was ahead in this schedule. Each
+//! block's clocks have an entry for its start, which others get by any synchronisation with it. Its
+//! exit comes after all that any of its threads has learnt.
+
+use super::clock::ClockKey;
+use super::cluster::ClusterHistory;
+use super::rules;
+use super::stamp::Time;
+use crate::finding::{Absence, Fault, FindingKind, MissingWait, Role};
+use crate::ir::MbarrierKind;
+use crate::memory::Area;
+use crate::observe::event::{Access, Completion, Context, MemoryOp};
+use crate::report::{CodePoint, FoldKey, ObjectPosition, Reporter, Thread};
+
+/// One thread's access to the shared memory of another block.
+#[derive(Clone, Copy)]
+struct RemoteAccess {
+    at: CodePoint,
+    role: Role,
+    thread: Thread,
+    time: Time,
+    position: ObjectPosition,
+    /// The address of the mbarrier that it signals. A wait there sees even a relaxed signal.
+    mbarrier: Option<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Presence {
+    has_exited: bool,
+    /// The last access to this block's memory by each thread of the others, in order of the threads.
+    accesses: Vec<RemoteAccess>,
+}
+
+impl RemoteAccess {
+    #[cold]
+    fn report(&self, rank: usize, absence: Absence, reporter: &mut Reporter) {
+        let site = reporter.sites.id(self.at);
+        reporter.report(FoldKey::new(FindingKind::ExitedBlock, site), &|reporter| {
+            let at = reporter.objects.describe(self.position);
+            let fault = Fault::AbsentBlock { at, rank, absence };
+            (
+                fault,
+                vec![reporter.sites.describe(site, self.role, self.thread)],
+            )
+        });
+    }
+}
+
+impl ClusterHistory {
+    /// Checks an access, if it is to the shared memory of another block.
+    #[inline(never)]
+    pub(super) fn check_presence(&mut self, access: &Access, context: &mut Context) {
+        let Area::Shared(store) = access.area else {
+            return;
+        };
+        let owner = self.owner_of(store);
+        let Ok([ours, theirs]) = self.blocks.get_disjoint_mut([access.rank, owner]) else {
+            return;
+        };
+        let kind = rules::classify(access.op).0.unpack();
+        let role = match access.op {
+            // A copy's report to its mbarrier adds nothing to what is said of its bytes.
+            MemoryOp::Mbarrier(MbarrierKind::CompleteBytes) => return,
+            MemoryOp::Mbarrier(_) => Role::MbarrierUse,
+            _ if access.completion.is_some() => Role::Copy(kind.direction),
+            _ => Role::Access {
+                kind,
+                bytes: Some(access.footprint.size),
+            },
+        };
+        for lane in access.footprint.lanes {
+            let offset = access.footprint.offset(lane);
+            let remote = RemoteAccess {
+                at: access.at,
+                role,
+                thread: Thread::new(ours.order.block(), access.warp, lane),
+                time: ours.order.now(),
+                position: context.reporter.shared_position(store, offset as i64),
+                mbarrier: (role == Role::MbarrierUse)
+                    .then_some((access.area_address + offset as u64) as u32),
+            };
+            let start = ClockKey::start_of(theirs.order.block());
+            if !ours.order.knows(Some(remote.thread), start, Time::START) {
+                remote.report(owner, Absence::NotStarted, context.reporter);
+            } else if theirs.presence.has_exited {
+                remote.report(owner, Absence::Exited, context.reporter);
+            } else if access.completion.is_none() {
+                let accesses = &mut theirs.presence.accesses;
+                let key = |access: &RemoteAccess| (access.thread.block, access.thread.in_block);
+                match accesses.binary_search_by_key(&key(&remote), key) {
+                    Ok(index) => accesses[index] = remote,
+                    Err(index) => accesses.insert(index, remote),
+                }
+            }
+        }
+    }
+
+    /// Reports the uses of a block's shared memory that its exit does not come after.
+    pub fn end_block(&mut self, rank: usize, context: &mut Context) {
+        let block = &mut self.blocks[rank];
+        block.presence.has_exited = true;
+        if block.presence.accesses.is_empty() && block.transfers.is_empty() {
+            return;
+        }
+        let reporter = &mut *context.reporter;
+        let known = block.order.known_to_any();
+        for access in &block.presence.accesses {
+            let is_awaited = |address| {
+                access.time < known.time(ClockKey::signals_to(access.thread.block, address))
+            };
+            if !known.covers(access.thread, access.time) && !access.mbarrier.is_some_and(is_awaited)
+            {
+                access.report(rank, Absence::Exited, reporter);
+            }
+        }
+        for transfer in block.transfers.bulk_copies_beyond(&known) {
+            let Area::Shared(store) = transfer.area else {
+                continue;
+            };
+            let site = reporter.sites.id(transfer.at);
+            let copy = transfer.kind.unpack().direction;
+            let position = reporter.shared_position(store, transfer.span.start as i64);
+            reporter.report(FoldKey::new(FindingKind::ExitedBlock, site), &|reporter| {
+                let fault = Fault::ExitUnderCopy {
+                    at: reporter.objects.describe(position),
+                    copy,
+                    missing: match transfer.completion {
+                        Completion::Mbarrier(_) => MissingWait::Mbarrier,
+                        _ => MissingWait::BulkGroupReads,
+                    },
+                };
+                (
+                    fault,
+                    vec![
+                        reporter
+                            .sites
+                            .describe(site, Role::Copy(copy), transfer.first_thread()),
+                    ],
+                )
+            });
+        }
+    }
+}
