@@ -1,5 +1,7 @@
 //! The fields of a tensor map.
 
+use std::ops::Range;
+
 /// The most dimensions that a tensor may have.
 pub const MAX_RANK: usize = 5;
 
@@ -182,6 +184,20 @@ impl Interleave {
 impl Descriptor {
     pub(super) fn rank(&self) -> usize {
         self.sizes.len()
+    }
+
+    /// The dimension that a row runs along.
+    pub(super) fn channel_dimension(&self) -> usize {
+        match self.interleave {
+            Interleave::None => 0,
+            _ => self.rank() - 2,
+        }
+    }
+
+    /// The dimensions that an im2col filter moves in.
+    pub(super) fn spatial_dimensions(&self) -> Range<usize> {
+        let first = usize::from(self.interleave == Interleave::None);
+        first..first + self.rank() - 2
     }
 
     /// The length of a tile's innermost dimension.

@@ -118,6 +118,15 @@ fn padded<T: Copy, U: Default, const N: usize>(values: &[T], store: fn(T) -> U) 
     std::array::from_fn(|index| values.get(index).copied().map(store).unwrap_or_default())
 }
 
+/// Points a map at another tensor of the same shape.
+pub fn replace_address(bytes: &mut [u8; BYTES], address: u64) {
+    let encoded = Encoded {
+        address,
+        ..bytemuck::must_cast(*bytes)
+    };
+    *bytes = bytemuck::must_cast(encoded);
+}
+
 /// What `tensormap.replace` can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Field {

@@ -23,7 +23,7 @@ mod values;
 pub use descriptor::{
     DataType, Descriptor, INTERLEAVES, Interleave, MAX_RANK, SWIZZLES, Swizzle, Traversal,
 };
-pub use encoding::BYTES;
+pub use encoding::{BYTES, replace_address};
 pub(crate) use encoding::{Field, replace};
 pub(crate) use traversal::{Piece, Request, swizzle};
 pub(crate) use values::Element;

@@ -1,16 +1,22 @@
 //! The rules of `cuTensorMapEncodeTiled` and `cuTensorMapEncodeIm2col`. The driver gives one code
 //! for all of them, and here each has a sentence.
+//!
+//! Where the driver and its reference disagree, these follow the driver. It takes any swizzle with
+//! an interleave of 32 bytes, it limits a tile's size, and it wants whole chunks in an interleaved
+//! tile's first dimension too.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use super::descriptor::{CHUNK_BYTES, Descriptor, Interleave, MAX_RANK, Swizzle, Traversal};
+use super::descriptor::{CHUNK_BYTES, Descriptor, Interleave, MAX_RANK, Traversal};
 
 const MAX_SIZE: u64 = 1 << 32;
 const STRIDE_BITS: u32 = 40;
 const MAX_TILE_LENGTH: u32 = 256;
 const MAX_PIXELS: u32 = 1024;
 const MAX_ELEMENT_STRIDE: u32 = 8;
+/// The shared memory of a multiprocessor.
+pub(super) const MAX_TILE_BYTES: u64 = 228 << 10;
 
 /// The bits that hold an im2col corner or offset. The spatial dimensions share 16.
 pub(super) fn corner_bits(rank: usize) -> u32 {
@@ -42,6 +48,7 @@ impl Descriptor {
         has_entries("the element strides", steps, self.rank())?;
         each_within("the element stride", steps, 1..=MAX_ELEMENT_STRIDE)?;
         self.check_row()?;
+        self.check_tile_bytes()?;
         if self.fills_nan && !self.data_type.is_float() {
             return Err("a fill of NaN needs floats of 16 bits or more".to_owned());
         }
@@ -88,14 +95,16 @@ impl Descriptor {
         let limit = 1 << (corner_bits(self.rank()) - 1);
         for (name, corner) in [("the lower corner", lower), ("the upper corner", upper)] {
             has_entries(name, corner, self.rank() - 2)?;
-            for (dimension, &offset) in (1..).zip(corner) {
+            for (dimension, &offset) in self.spatial_dimensions().zip(corner) {
                 let name = format_args!("{name} in dimension {dimension}");
                 within(name, offset, &(-limit..=limit - 1))?;
             }
         }
-        for (dimension, (&lower, &upper)) in (1..).zip(lower.iter().zip(upper)) {
+        for (dimension, (&lower, &upper)) in self.spatial_dimensions().zip(lower.iter().zip(upper))
+        {
             let size = self.sizes[dimension];
-            if size as i64 + i64::from(upper) <= i64::from(lower) {
+            // The driver adds in 32 bits, so it also refuses most lengths from 2^31 on.
+            if (size as i32).wrapping_add(upper) <= lower {
                 return Err(format!(
                     "the corners {lower} and {upper} leave nothing of dimension {dimension}, whose \
                      length is {size}"
@@ -107,18 +116,34 @@ impl Descriptor {
 
     fn check_row(&self) -> Result<(), String> {
         let bytes = self.row_length() * self.data_type.bytes();
-        match (self.interleave, self.swizzle.span_bytes()) {
-            (Interleave::None, _) if !bytes.is_multiple_of(CHUNK_BYTES) => Err(format!(
+        if !bytes.is_multiple_of(CHUNK_BYTES) {
+            return Err(format!(
                 "a row of the tile has {bytes} bytes, which is not a multiple of {CHUNK_BYTES}"
-            )),
+            ));
+        }
+        match (self.interleave, self.swizzle.span_bytes()) {
             (Interleave::None, Some(span)) if bytes > span => Err(format!(
                 "a row of the tile has {bytes} bytes, which is more than the swizzle's {span}"
             )),
-            (Interleave::Bytes32, _) if self.swizzle != Swizzle::Bytes32 => {
-                Err("an interleave of 32 bytes needs a swizzle of 32 bytes".to_owned())
-            }
             _ => Ok(()),
         }
+    }
+
+    /// The driver rounds each length over its element stride down, where a copy rounds it up.
+    fn check_tile_bytes(&self) -> Result<(), String> {
+        let elements: u64 = match &self.traversal {
+            Traversal::Tiled(tile) => {
+                let lengths = tile.iter().zip(&self.element_strides);
+                lengths
+                    .map(|(length, step)| u64::from(length / step))
+                    .product()
+            }
+            Traversal::Im2col {
+                channels, pixels, ..
+            } => (channels * pixels).into(),
+        };
+        let bytes = elements * u64::from(self.data_type.bytes());
+        within("the tile's size in bytes", bytes, &(0..=MAX_TILE_BYTES))
     }
 }
 

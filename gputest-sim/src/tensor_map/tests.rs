@@ -144,6 +144,68 @@ proptest! {
     }
 
     #[test]
+    fn a_store_writes_each_chunk_that_a_load_reads_any_of((map, start) in tiled_copies()) {
+        let start: Vec<_> = start.iter().map(|&coordinate| coordinate.max(0)).collect();
+        let inside = |request: &Request| {
+            let pieces = map.pieces(request).unwrap().into_iter();
+            pieces.filter(|piece| piece.global.is_some())
+        };
+        let read = inside(&load(&start, 0)).map(|piece| Piece { len: 16, ..piece });
+        let written = inside(&Request { is_store: true, ..load(&start, 0) });
+        prop_assert_eq!(written.collect::<Vec<_>>(), read.collect::<Vec<_>>());
+    }
+
+    /// The map is that of a square filter with padding and a stride, over two square images.
+    #[test]
+    fn im2col_gives_the_input_of_each_output_of_a_convolution(
+        side in 3..8i32,
+        padding in 0..3i32,
+        stride in 1..4i32,
+        (filter, tap_x, tap_y) in (1..4i32).prop_flat_map(|side| (Just(side), 0..side, 0..side)),
+        skipped in 0..50i32,
+    ) {
+        let outputs = (side + 2 * padding - filter) / stride + 1;
+        let corner_of = |output: i32| {
+            let along = |index: i32| index % outputs * stride - padding;
+            [along(output), along(output / outputs), output / (outputs * outputs)]
+        };
+        let input_of = |output: i32| {
+            let [x, y, image] = corner_of(output);
+            let is_inside = [x + tap_x, y + tap_y].iter().all(|at| (0..side).contains(at));
+            let pixel = (image * side + y + tap_y) * side + x + tap_x;
+            (is_inside && image < 2).then(|| 16 * pixel as u64)
+        };
+        let length = side as u64;
+        let map = Descriptor {
+            data_type: DataType::F32,
+            address: 0,
+            sizes: vec![4, length, length, 2],
+            strides: vec![16, 16 * length, 16 * length * length],
+            traversal: Traversal::Im2col {
+                lower_corner: vec![-padding; 2],
+                upper_corner: vec![padding - (filter - 1); 2],
+                channels: 4,
+                pixels: 64,
+            },
+            element_strides: vec![1, stride as u32, stride as u32, 1],
+            interleave: Interleave::None,
+            swizzle: Swizzle::None,
+            fills_nan: false,
+        };
+        let [x, y, image] = corner_of(skipped);
+        let start = [0, x, y, image];
+        let request = Request {
+            im2col_offsets: Some(&[tap_x as u16, tap_y as u16]),
+            is_im2col: true,
+            ..load(&start, 0)
+        };
+        let decoded = Descriptor::decode(&map.encode().unwrap()).unwrap();
+        let pieces = decoded.pieces(&request).unwrap();
+        let read: Vec<_> = pieces.iter().map(|piece| piece.global).collect();
+        prop_assert_eq!(read, (skipped..skipped + 64).map(input_of).collect::<Vec<_>>());
+    }
+
+    #[test]
     fn a_damaged_map_is_refused_or_stays_within_shared_memory(
         (map, start) in tiled_copies(),
         damage in vec((0..BYTES, prop_oneof![0..4u8, any::<u8>()]), 1..4),

@@ -1,18 +1,25 @@
 //! Which bytes one tensor copy moves.
 //!
-//! A tile is a list of *rows*, each of which runs along the tensor's first dimension. A tiled copy
-//! takes its rows from a box. An im2col copy takes one row of channels for each pixel that a filter
-//! visits. In shared memory the rows follow each other, and the swizzle then moves each 16-byte
-//! chunk by the bits of its address.
+//! A tile is a list of *rows*, each of which is contiguous in the tensor. A tiled copy takes its
+//! rows from a box. An im2col copy takes one row of channels for each pixel that a filter visits.
+//! In shared memory the rows follow each other, and the swizzle then moves each 16-byte chunk by
+//! the bits of its address.
+//!
+//! The ISA leaves these points open, and they follow the H100:
+//!
+//! - A row that is narrower than its swizzle's span still takes the whole span in shared memory.
+//! - A store writes the whole chunk that holds the tensor's last column, even past that column.
+//! - An interleaved tensor has the dimensions of space, then slices, then images. A row is one
+//!   slice of one pixel, and a copy takes only one slice of each pixel, whatever its tile says.
 
-use super::descriptor::{CHUNK_BYTES, Descriptor, MAX_RANK, Traversal};
-use super::rules::corner_bits;
+use super::descriptor::{CHUNK_BYTES, Descriptor, Interleave, MAX_RANK, Traversal};
+use super::rules::{MAX_TILE_BYTES, corner_bits};
 
 /// A tile's address is a multiple of this, and a swizzle shuffles chunks within so many bytes.
 const LINE_BYTES: u32 = 128;
 
-/// No block has more shared memory than this.
-const MAX_TILE_BYTES: u64 = 228 << 10;
+/// The driver encodes longer dimensions than this, but a copy traps on them.
+const MAX_USABLE_SIZE: u64 = 1 << 31;
 
 /// The operands of one copy.
 pub(crate) struct Request<'a> {
@@ -63,9 +70,12 @@ impl Descriptor {
                 ..
             } => self.rows_of_pixels(start, [lower_corner, upper_corner], *pixels, request)?,
         };
-        let row_bytes = self.row_length() * self.unit_bytes();
+        let row_bytes = self.row_bytes();
         let span = self.swizzle.span_bytes();
-        let pitch = span.unwrap_or(0).max(row_bytes);
+        let pitch = match (self.interleave, span) {
+            (Interleave::None, Some(span)) => span,
+            _ => row_bytes,
+        };
         let base = request.shared_address % (8 * LINE_BYTES);
         let tensor_row_bytes = self.sizes[0] as i64 * i64::from(self.unit_bytes());
 
@@ -80,8 +90,10 @@ impl Descriptor {
                     .filter(|_| (0..tensor_row_bytes).contains(&column))
                     .map(|address| address.wrapping_add_signed(column));
                 let len = match global {
-                    Some(_) => (tensor_row_bytes - column).min(CHUNK_BYTES.into()) as u32,
-                    None => CHUNK_BYTES,
+                    Some(_) if !request.is_store => {
+                        (tensor_row_bytes - column).min(CHUNK_BYTES.into()) as u32
+                    }
+                    _ => CHUNK_BYTES,
                 };
                 pieces.push(Piece {
                     shared_offset,
@@ -106,6 +118,11 @@ impl Descriptor {
         slice.unwrap_or(self.data_type.bytes())
     }
 
+    fn row_bytes(&self) -> u32 {
+        let slice = self.interleave.slice_bytes();
+        slice.unwrap_or(self.row_length() * self.data_type.bytes())
+    }
+
     fn check_request(&self, request: &Request) -> Result<(), String> {
         let coordinates = request.coordinates;
         if coordinates.len() != self.rank() {
@@ -113,6 +130,13 @@ impl Descriptor {
                 "the copy is {}-dimensional, and its tensor map is {}-dimensional",
                 coordinates.len(),
                 self.rank()
+            ));
+        }
+        if let Some(dimension) = self.sizes.iter().position(|&size| size > MAX_USABLE_SIZE) {
+            // `tensormap.replace` stores a length of 0 as one of 2^32.
+            return Err(format!(
+                "the tensor's length in dimension {dimension} is 0 or more than 2^31, and a copy \
+                 can use neither"
             ));
         }
         match (&self.traversal, request.is_im2col) {
@@ -150,9 +174,11 @@ impl Descriptor {
     /// The start of each row of the box at `start`.
     fn rows_of_box(&self, start: Position, tile: &[u32]) -> Result<Vec<Position>, String> {
         let steps = &self.element_strides;
+        let channels = self.channel_dimension();
+        let across_rows = || (0..self.rank()).filter(|&dimension| dimension != channels);
         let count = |dimension: usize| tile[dimension].div_ceil(steps[dimension]);
-        let rows: u64 = (1..self.rank()).map(count).map(u64::from).product();
-        let bytes = rows * u64::from(tile[0] * self.unit_bytes());
+        let rows: u64 = across_rows().map(count).map(u64::from).product();
+        let bytes = rows * u64::from(self.row_bytes());
         if bytes > MAX_TILE_BYTES {
             return Err(format!(
                 "the tile has {bytes} bytes, which no block's shared memory can hold"
@@ -160,7 +186,7 @@ impl Descriptor {
         }
         let row = |mut index: u32| {
             let mut position = start;
-            for dimension in 1..self.rank() {
+            for dimension in across_rows() {
                 position[dimension] += i64::from(index % count(dimension) * steps[dimension]);
                 index /= count(dimension);
             }
@@ -179,11 +205,15 @@ impl Descriptor {
         request: &Request,
     ) -> Result<Vec<Position>, String> {
         let image = self.rank() - 1;
-        let first = |dimension: usize| i64::from(lower[dimension - 1]);
-        let end = |dimension: usize| self.sizes[dimension] as i64 + i64::from(upper[dimension - 1]);
+        let space = self.spatial_dimensions();
+        let first = |dimension: usize| i64::from(lower[dimension - space.start]);
+        let end = |dimension: usize| {
+            self.sizes[dimension] as i64 + i64::from(upper[dimension - space.start])
+        };
         let offsets = request.im2col_offsets.unwrap_or_default();
-        for dimension in 1..image {
-            let (first, end) = (first(dimension), end(dimension));
+        for dimension in space.clone() {
+            let first = first(dimension);
+            let end = end(dimension);
             if !(first..end).contains(&start[dimension]) {
                 return Err(format!(
                     "the coordinate in dimension {dimension} is {}, and the tensor map's corners \
@@ -210,11 +240,11 @@ impl Descriptor {
         let mut rows = Vec::with_capacity(pixels as usize);
         for _ in 0..pixels {
             let mut row = filter;
-            for (place, &offset) in row[1..image].iter_mut().zip(offsets) {
+            for (place, &offset) in row[space.clone()].iter_mut().zip(offsets) {
                 *place += i64::from(offset);
             }
             rows.push(row);
-            for dimension in 1..=image {
+            for dimension in space.clone().chain([image]) {
                 filter[dimension] += i64::from(self.element_strides[dimension]);
                 if dimension == image || filter[dimension] < end(dimension) {
                     break;

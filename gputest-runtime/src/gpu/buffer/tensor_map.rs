@@ -176,7 +176,8 @@ impl TensorMapBuilder {
         self
     }
 
-    /// Says that the channels lie in slices. The first dimension then counts slices.
+    /// Says that the channels lie in slices. The sizes are then `[width, height, slices, images]`,
+    /// or the like, and a copy moves one slice of each pixel.
     pub fn interleave(mut self, interleave: Interleave) -> Self {
         self.interleave = interleave;
         self
