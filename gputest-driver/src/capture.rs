@@ -96,6 +96,7 @@ impl Driver {
             .captures
             .get_mut(point.capture)
             .map_err(|_| INVALID_VALUE)?;
+        self.streams[stream].last_launch = None;
         let is_legacy = self.streams[stream].name == StreamName::Legacy;
         match &mut self.streams[stream].capturing {
             _ if capture.is_broken => return Err(STREAM_CAPTURE_INVALIDATED),
@@ -140,6 +141,7 @@ impl Driver {
         });
         point.clock.add(epoch);
         self.streams[stream].capturing = Some((point, timeline));
+        self.streams[stream].last_launch = None;
         Ok(())
     }
 
@@ -155,6 +157,7 @@ impl Driver {
         for &member in &capture.streams {
             if let Ok(member) = self.streams.get_mut(member) {
                 member.capturing = None;
+                member.last_launch = None;
             }
         }
         if capture.mode == CaptureMode::Strict && capture.thread != std::thread::current().id() {

@@ -9,6 +9,7 @@ mod call;
 mod caller;
 mod capture;
 mod card;
+mod dependent;
 mod execution;
 mod finding;
 mod handle;

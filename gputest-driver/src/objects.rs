@@ -8,6 +8,7 @@ use std::time::Instant;
 use gputest_sim::{Kernel, LaunchLimits, ModuleId, Program};
 
 use crate::caller::Caller;
+use crate::dependent::Handover;
 use crate::execution::Work;
 use crate::finding::{HostSite, StreamName};
 use crate::handle::Handle;
@@ -43,6 +44,8 @@ pub(crate) struct Stream {
     pub creator: Option<Arc<dyn Caller>>,
     /// Where it stands in a capture, and its timeline there.
     pub capturing: Option<(CapturePoint, usize)>,
+    /// What its last launch leaves for a dependent one, until the stream is used for anything else.
+    pub last_launch: Option<Handover>,
 }
 
 pub(crate) struct Event {
@@ -124,6 +127,16 @@ pub(crate) struct Function {
     /// The call that loaded it, or that last set `max_dynamic_shared`.
     pub configured: HostSite,
     pub carveout: i32,
+    pub cluster: ClusterSettings,
+}
+
+/// A function's attributes that are about clusters.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ClusterSettings {
+    /// The blocks that it requires in x, y and z. Each is 0 until the kernel or host code sets it.
+    pub required: [u32; 3],
+    pub allows_non_portable: bool,
+    pub scheduling_policy: u32,
 }
 
 /// The part of a function that never changes.

@@ -167,6 +167,7 @@ impl Driver {
             clock: Clock::default(),
             creator,
             capturing: None,
+            last_launch: None,
         })
     }
 
@@ -191,6 +192,7 @@ impl Driver {
     /// Makes a stream wait as the legacy stream requires, and gives its clock. The legacy stream
     /// waits for every blocking stream of its context, and they wait for it.
     pub fn take_turn(&mut self, handle: Handle) -> Result<&mut Clock> {
+        self.streams[handle].last_launch = None;
         let stream = &self.streams[handle];
         let context = stream.context;
         let waited_for = if stream.name == StreamName::Legacy {

@@ -73,6 +73,7 @@ errors! {
     906 STREAM_CAPTURE_IMPLICIT c"the legacy stream would wait for a stream that is capturing";
     907 CAPTURED_EVENT c"the event was last recorded in a capture";
     908 STREAM_CAPTURE_WRONG_THREAD c"the capture began on another thread";
+    912 INVALID_CLUSTER_SIZE c"the cluster does not suit the grid, the kernel or the device";
     999 UNKNOWN c"gputest's driver has failed; see its report";
 }
 

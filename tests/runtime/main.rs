@@ -21,6 +21,7 @@ mod separation;
 mod source_files;
 mod staleness;
 mod targets;
+mod tensor_maps;
 #[cfg(target_os = "linux")]
 mod toolkits;
 mod variables;

@@ -6,17 +6,20 @@ use gputest_sim::finding::{AddressFault, Fault, Label};
 use gputest_sim::limits::{BLOCK_EXTENTS, GRID_EXTENTS};
 use gputest_sim::{Finding, Kernel, Launch, LaunchLimits, Reach};
 
+use super::cluster;
 use super::device::card;
+use super::launch_config::{Attributes, LaunchConfig, Shape};
 use super::module::max_threads;
 use crate::call::{Call, enter};
 use crate::caller::KernelRun;
+use crate::dependent::Handover;
 use crate::execution::{Execution, Work};
 use crate::finding::{HostFinding, HostSite, LAUNCHED};
 use crate::handle::Handle;
 use crate::objects::Code;
 use crate::status::{
-    COOPERATIVE_LAUNCH_TOO_LARGE, INVALID_HANDLE, INVALID_VALUE, LAUNCH_OUT_OF_RESOURCES,
-    NOT_SUPPORTED, Result, Status, require,
+    COOPERATIVE_LAUNCH_TOO_LARGE, INVALID_HANDLE, INVALID_VALUE, LAUNCH_OUT_OF_RESOURCES, Result,
+    Status, require,
 };
 
 /// The keys of a launch's `extra` list.
@@ -24,21 +27,7 @@ const EXTRA_END: usize = 0;
 const EXTRA_BUFFER: usize = 1;
 const EXTRA_BUFFER_SIZE: usize = 2;
 
-const ATTRIBUTE_COOPERATIVE: u32 = 2;
-/// These launch attributes only tune speed: none, the access policy window, the way of waiting,
-/// the priority, and the carveout of shared memory.
-const TUNING_ATTRIBUTES: [u32; 5] = [0, 1, 3, 8, 14];
-
 functions![cuLaunchKernel, cuLaunchCooperativeKernel, cuLaunchKernelEx];
-
-/// The start of a `CUlaunchConfig`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Shape {
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared_bytes: u32,
-}
 
 /// The arguments of a launch, in either of the two ways that host code can give them.
 #[derive(Clone, Copy)]
@@ -100,6 +89,10 @@ struct KernelLaunch {
     code: Arc<Code>,
     shape: Shape,
     is_cooperative: bool,
+    cluster: Option<[u32; 3]>,
+    /// Only a dependent launch has this.
+    from_previous: Option<Handover>,
+    to_next: Handover,
     params: Vec<u8>,
     limits: LaunchLimits,
 }
@@ -107,6 +100,8 @@ struct KernelLaunch {
 impl KernelLaunch {
     fn run(&self, execution: &mut Execution) -> Result<()> {
         let caller = &*execution.operation.caller;
+        let previous = self.from_previous.as_ref();
+        let prerequisite = previous.and_then(|previous| previous.take(execution));
         let launch = Launch {
             module: self.code.module,
             kernel: &self.code.symbol,
@@ -116,8 +111,8 @@ impl KernelLaunch {
             params: &self.params,
             regions: &[],
             cooperative: self.is_cooperative,
-            cluster: None,
-            prerequisite: None,
+            cluster: self.cluster,
+            prerequisite: prerequisite.as_ref(),
             seed: caller.next_seed(),
             limits: caller.limits(self.limits),
             is_allowed: &|finding| caller.allows(finding),
@@ -145,6 +140,7 @@ impl KernelLaunch {
             print!("{}", outcome.printed);
         }
         let fault = caller.judge_kernel(&run, &outcome.findings);
+        self.to_next.leave(execution, outcome.prerequisite);
         execution.access_all(touched);
         fault.map_or(Ok(()), |kind| Err(Status::of_fault(kind)))
     }
@@ -200,7 +196,7 @@ fn launch(
     call: &mut Call,
     function: Handle,
     shape: Shape,
-    is_cooperative: bool,
+    attributes: Attributes,
     stream: Handle,
     arguments: Arguments,
 ) -> Result<()> {
@@ -220,7 +216,8 @@ fn launch(
         call.caller_on(stream).judge_host_code(&finding);
         return Err(INVALID_VALUE);
     }
-    check_shape(&code, shape, is_cooperative)?;
+    check_shape(&code, shape, attributes.is_cooperative)?;
+    let cluster = cluster::resolve(&call.functions[function], attributes.cluster, shape.grid)?;
 
     // SAFETY: the host code vouches for its arguments.
     let params = unsafe { arguments.read(&code.kernel) }?;
@@ -242,14 +239,21 @@ fn launch(
         }
     }
     let limits = call.contexts[call.streams[stream].context].limits;
+    let previous = call.streams[stream].last_launch.take();
+    let to_next = Handover::default();
     let launch = KernelLaunch {
         code,
         shape,
-        is_cooperative,
+        is_cooperative: attributes.is_cooperative,
+        cluster,
+        from_previous: previous.filter(|_| attributes.is_dependent),
+        to_next: to_next.clone(),
         params,
         limits,
     };
-    call.submit(stream, Work::device(move |execution| launch.run(execution)))
+    call.submit(stream, Work::device(move |execution| launch.run(execution)))?;
+    call.streams[stream].last_launch = Some(to_next);
+    Ok(())
 }
 
 extern "C" fn cuLaunchKernel(
@@ -275,7 +279,7 @@ extern "C" fn cuLaunchKernel(
             call,
             function,
             shape,
-            false,
+            Attributes::default(),
             stream,
             Arguments { each, extra },
         )
@@ -300,33 +304,20 @@ extern "C" fn cuLaunchCooperativeKernel(
         shared_bytes,
     };
     let extra = std::ptr::null();
+    let attributes = Attributes {
+        is_cooperative: true,
+        ..Attributes::default()
+    };
     enter(|call| {
         launch(
             call,
             function,
             shape,
-            true,
+            attributes,
             stream,
             Arguments { each, extra },
         )
     })
-}
-
-/// A `CUlaunchConfig`.
-#[repr(C)]
-struct LaunchConfig {
-    shape: Shape,
-    stream: Handle,
-    attributes: *const LaunchAttribute,
-    attribute_count: u32,
-}
-
-/// A `CUlaunchAttribute`, whose value is a union of 64 bytes.
-#[repr(C, align(8))]
-struct LaunchAttribute {
-    id: u32,
-    padding: std::mem::MaybeUninit<u32>,
-    value: [std::mem::MaybeUninit<u32>; 16],
 }
 
 extern "C" fn cuLaunchKernelEx(
@@ -337,29 +328,11 @@ extern "C" fn cuLaunchKernelEx(
 ) -> Status {
     enter(|call| {
         let config = config.ok_or(INVALID_VALUE)?;
-        let mut is_cooperative = false;
-        for index in 0..config.attribute_count as usize {
-            // SAFETY: the list has that many attributes.
-            let attribute = unsafe { &*config.attributes.add(index) };
-            match attribute.id {
-                ATTRIBUTE_COOPERATIVE => {
-                    // SAFETY: its value is an `int`.
-                    is_cooperative = unsafe { attribute.value[0].assume_init() } != 0
-                }
-                id if TUNING_ATTRIBUTES.contains(&id) => {}
-                id => {
-                    crate::caller::current().announce(&format!(
-                        "the simulator does not support launch attribute {id}"
-                    ));
-                    return Err(NOT_SUPPORTED);
-                }
-            }
-        }
         launch(
             call,
             function,
             config.shape,
-            is_cooperative,
+            config.attributes()?,
             config.stream,
             Arguments { each, extra },
         )

@@ -18,6 +18,7 @@ macro_rules! functions {
     };
 }
 
+mod cluster;
 mod context;
 mod copy;
 pub(crate) mod cublas;
@@ -26,6 +27,7 @@ mod device;
 mod event;
 mod graph;
 mod launch;
+mod launch_config;
 mod managed;
 mod memory;
 mod memset;
@@ -33,6 +35,7 @@ mod module;
 mod occupancy;
 mod pool;
 mod stream;
+mod tensor_map;
 
 pub(crate) fn driver_functions() -> Vec<(&'static str, usize)> {
     [
@@ -49,6 +52,7 @@ pub(crate) fn driver_functions() -> Vec<(&'static str, usize)> {
         occupancy::functions(),
         pool::functions(),
         stream::functions(),
+        tensor_map::functions(),
     ]
     .concat()
 }

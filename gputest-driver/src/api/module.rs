@@ -9,6 +9,7 @@ use std::sync::Arc;
 use gputest_sim::limits::{BLOCK_THREADS, DEFAULT_SHARED_BYTES, SOURCE_BYTES};
 use gputest_sim::{Kernel, Program};
 
+use super::cluster;
 use super::device::{card, write_text};
 use crate::call::{Call, Out, enter, give, give_if_wanted};
 use crate::caller;
@@ -247,6 +248,7 @@ fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
         caller::current().announce(&format!("kernel `{name}` is refused: {error}"));
         Status::from(&error)
     })?;
+    let cluster = cluster::settings_of(&kernel);
     let code = Arc::new(Code {
         context: *context,
         module: *id,
@@ -263,6 +265,7 @@ fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
             .unwrap_or_else(|| card().0.max_shared_bytes().saturating_sub(static_shared)),
         configured,
         carveout: -1,
+        cluster,
     });
     call.modules[module]
         .functions
@@ -328,13 +331,13 @@ extern "C" fn cuFuncGetAttribute(value: Out<i32>, attribute: u32, function: Hand
             0 => max_threads(&function.code), // MAX_THREADS_PER_BLOCK
             1 => *static_shared,              // SHARED_SIZE_BYTES
             2 => constants.map(|constant| constant.size).sum(), // CONST_SIZE_BYTES
-            3 | 7 | 10..=15 => 0,             // LOCAL_SIZE_BYTES, CACHE_MODE_CA and clusters
+            3 | 7 => 0,                       // LOCAL_SIZE_BYTES, CACHE_MODE_CA
             4 => REGISTERS,
             5 => program.target().sm() as usize, // PTX_VERSION
             6 => card().0.sm() as usize,         // BINARY_VERSION
             MAX_DYNAMIC_SHARED_BYTES => function.max_dynamic_shared,
             SHARED_CARVEOUT => return give(value, || Ok(function.carveout)),
-            _ => return Err(INVALID_VALUE),
+            _ => cluster::attribute(function, attribute)? as usize,
         };
         give(value, || Ok(answer as i32))
     })
@@ -352,7 +355,7 @@ extern "C" fn cuFuncSetAttribute(handle: Handle, attribute: u32, value: i32) -> 
                 }
             }
             SHARED_CARVEOUT if (-1..=100).contains(&value) => function.carveout = value,
-            _ => return Err(INVALID_VALUE),
+            _ => cluster::set_attribute(function, attribute, value)?,
         }
         Ok(())
     })

@@ -1,8 +1,10 @@
-//! How many blocks fit on a multiprocessor.
+//! How many blocks fit on a multiprocessor, and how many clusters on the card.
 
 use gputest_sim::limits::{BLOCK_THREADS, MULTIPROCESSORS};
 
+use super::cluster;
 use super::device::card;
+use super::launch_config::LaunchConfig;
 use super::module::max_threads;
 use crate::call::{Call, Out, enter, give};
 use crate::card::WARP_SIZE;
@@ -21,6 +23,8 @@ functions![
     cuOccupancyMaxPotentialBlockSize,
     cuOccupancyMaxPotentialBlockSizeWithFlags,
     cuOccupancyAvailableDynamicSMemPerBlock,
+    cuOccupancyMaxActiveClusters,
+    cuOccupancyMaxPotentialClusterSize,
 ];
 
 fn active_blocks(
@@ -152,5 +156,60 @@ extern "C" fn cuOccupancyAvailableDynamicSMemPerBlock(
             .checked_sub(function.code.static_shared)
             .ok_or(INVALID_VALUE)?;
         give(bytes, || Ok(dynamic.min(function.max_dynamic_shared)))
+    })
+}
+
+/// What a launch would make of the card.
+struct ClusterFit {
+    blocks_per_multiprocessor: u32,
+    cluster: Option<[u32; 3]>,
+}
+
+/// As NVIDIA's driver does, it holds the configuration to the rules of a launch, even where the
+/// question is about another cluster.
+fn cluster_fit(call: &Call, function: Handle, config: Option<&LaunchConfig>) -> Result<ClusterFit> {
+    let settings = call.functions.get(function).map_err(|_| INVALID_VALUE)?;
+    let config = config.ok_or(INVALID_VALUE)?;
+    let shape = config.shape;
+    let given = config.attributes()?.cluster;
+    require(!shape.grid.contains(&0))?;
+    let threads = shape.block.into_iter().fold(1, u32::saturating_mul);
+    let threads = threads.try_into().unwrap_or(i32::MAX);
+    let blocks = active_blocks(call, function, threads, shape.shared_bytes as usize)?;
+    Ok(ClusterFit {
+        blocks_per_multiprocessor: blocks as u32,
+        cluster: cluster::resolve(settings, given, shape.grid)?,
+    })
+}
+
+extern "C" fn cuOccupancyMaxActiveClusters(
+    clusters: Out<i32>,
+    function: Handle,
+    config: Option<&LaunchConfig>,
+) -> Status {
+    enter(|call| {
+        let fit = cluster_fit(call, function, config)?;
+        let blocks = fit.blocks_per_multiprocessor * MULTIPROCESSORS;
+        let count = match fit.cluster {
+            // The card has few multiprocessors, and still runs every cluster that a real one does.
+            Some([x, y, z]) if blocks > 0 => (blocks / (x * y * z)).max(1),
+            _ => 0,
+        };
+        give(clusters, || Ok(count as i32))
+    })
+}
+
+/// NVIDIA's gives the card's limit even for a kernel that requires or allows a smaller cluster.
+extern "C" fn cuOccupancyMaxPotentialClusterSize(
+    blocks: Out<i32>,
+    function: Handle,
+    config: Option<&LaunchConfig>,
+) -> Status {
+    enter(|call| {
+        let most = match cluster_fit(call, function, config)?.blocks_per_multiprocessor {
+            0 => 0,
+            _ => cluster::most_blocks(&call.functions[function]),
+        };
+        give(blocks, || Ok(most as i32))
     })
 }

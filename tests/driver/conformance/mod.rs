@@ -8,6 +8,7 @@
 mod call;
 mod contexts;
 mod graphs;
+mod hopper;
 mod kernels;
 mod libraries;
 mod memory;
@@ -38,6 +39,7 @@ scenarios! {
     contexts: before_init, without_a_context, devices, primary_context, own_contexts, limits, error_names;
     memory: allocation, copies, memsets, copies_in_2d, pinned_memory, managed_memory, pools, pointers;
     kernels: modules, globals, launches, shared_memory, occupancy;
+    hopper: hopper_tiled_maps, hopper_im2col_maps, hopper_clusters, hopper_cluster_occupancy;
     streams: streams, events, host_functions;
     graphs: capture, capture_across_streams, broken_captures, captured_allocations;
     libraries: blas_handles, blas_products, blas_mixed_types, blas_vectors, random_numbers;
@@ -50,10 +52,11 @@ fn record_of(scenario: &str) -> PathBuf {
 fn transcript(scenario: &str) -> String {
     let mut command = child::own_tests(&format!("conformance::{scenario}"));
     // Left to choose for itself, the process would start the driver before the scenario does.
-    let device = if Gpu::new().is_simulator() {
-        "sim"
-    } else {
-        "gpu"
+    let gpu = Gpu::new();
+    let device = match (scenario.starts_with("hopper"), gpu.is_simulator()) {
+        (true, is_simulator) if is_simulator || gpu.sm() != 90 => "sim:90",
+        (false, true) => "sim",
+        _ => "gpu",
     };
     command.env("GPUTEST_DEVICE", device);
     command.args(["--exact", "--nocapture"]).env(IS_CHILD, "1");
