@@ -3,6 +3,7 @@
 mod arguments;
 #[path = "../driver/as_a_gpu.rs"]
 mod as_a_gpu;
+mod availability;
 mod buffers;
 mod cache;
 mod child;

@@ -62,6 +62,7 @@ pub(super) fn decode<'s>(
     instruction: &Instruction<'s>,
     mode: Mode,
 ) -> Result<()> {
+    super::availability::check(instruction, builder.module.target)?;
     builder.frame.free_temporaries();
     builder.guard = match guard {
         Some(guard) => Some(GuardPredicate {

@@ -11,6 +11,7 @@
 
 mod async_copy;
 mod atomic;
+mod availability;
 mod barrier;
 mod builder;
 mod bulk_copy;
