@@ -26,10 +26,11 @@ test-downstream: cuda
 	$(CARGO) test --manifest-path examples/downstream/Cargo.toml
 
 # gputest's own CUDA back end, with the simulator as its driver. The tests that are skipped need over 8 GiB, a
-# driver that hides its device, and a kernel that runs on while the host halts it.
+# driver that hides its device, a kernel that runs on while the host halts it, and the assembler's log as a module loads.
 test-cuda-back-end: cuda
 	OVER_THE_SIMULATOR=1 GPUTEST_DEVICE=gpu $(CARGO) test $(ALL) --test checks --test runtime --test suites -- \
-		--skip an_index_beyond_32_bits --skip asking_for_a_gpu_never_falls_back --skip loading_a_module_does_not_put_off
+		--skip an_index_beyond_32_bits --skip asking_for_a_gpu_never_falls_back --skip loading_a_module_does_not_put_off \
+		--skip assembler::a_copy_past_the_cache --skip assembler::over_64_kib
 
 # The released version's tests, unchanged, on today's crate.
 test-released: cuda

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use gputest_sim::finding::Label;
-use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits};
+use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits, Program};
 
 use crate::finding::{HostFinding, HostSite};
 use crate::host_call::HostCall;
@@ -25,6 +25,9 @@ pub trait Caller: Send + Sync {
         call: &dyn Fn() -> Arc<HostCall>,
         creator: Option<&Arc<dyn Caller>>,
     ) -> Arc<dyn Caller>;
+
+    /// The registers of each thread of a kernel, if an assembler can say, or why that refuses it.
+    fn assemble(&self, program: &Program, kernel: &str) -> Result<Option<u32>, String>;
 
     /// The seed of the next launch's schedule.
     fn next_seed(&self) -> u64;

@@ -1,9 +1,9 @@
 //! The card that the driver describes. Its limits are those of the CUDA programming guide's table.
 
-use gputest_sim::Arch;
 use gputest_sim::limits::{
     BLOCK_EXTENTS, BLOCK_THREADS, DEFAULT_SHARED_BYTES, GRID_EXTENTS, MULTIPROCESSORS,
 };
+use gputest_sim::{Arch, CardLimits};
 
 pub(crate) const WARP_SIZE: usize = 32;
 pub(crate) const PITCH_ALIGNMENT: usize = 512;
@@ -41,7 +41,7 @@ impl Card {
         self.0.max_shared_bytes() + self.0.limits().reserved_shared_bytes
     }
 
-    /// How many blocks one multiprocessor holds at once. The simulator does not count registers.
+    /// How many blocks one multiprocessor holds at once, if it has the registers for them.
     pub fn resident_blocks(self, threads: usize, shared_bytes: usize) -> usize {
         let by_threads = self.threads_per_multiprocessor() / threads.next_multiple_of(WARP_SIZE);
         let limits = self.0.limits();
@@ -63,11 +63,11 @@ impl Card {
             8 => DEFAULT_SHARED_BYTES,                               // MAX_SHARED_MEMORY_PER_BLOCK
             9 => 64 << 10,                                           // TOTAL_CONSTANT_MEMORY
             10 => WARP_SIZE,
-            11 => i32::MAX as usize,    // MAX_PITCH
-            12 | 82 => 64 << 10,        // MAX_REGISTERS_PER_BLOCK and _MULTIPROCESSOR
-            13 | 36 => 1_000_000,       // CLOCK_RATE, MEMORY_CLOCK_RATE
-            14 | 30 => PITCH_ALIGNMENT, // TEXTURE_ and SURFACE_ALIGNMENT
-            15 | 31 | 40 => 1,          // GPU_OVERLAP, CONCURRENT_KERNELS, ASYNC_ENGINE_COUNT
+            11 => i32::MAX as usize,                   // MAX_PITCH
+            12 | 82 => CardLimits::REGISTERS as usize, // MAX_REGISTERS_PER_BLOCK and _MULTIPROCESSOR
+            13 | 36 => 1_000_000,                      // CLOCK_RATE, MEMORY_CLOCK_RATE
+            14 | 30 => PITCH_ALIGNMENT,                // TEXTURE_ and SURFACE_ALIGNMENT
+            15 | 31 | 40 => 1, // GPU_OVERLAP, CONCURRENT_KERNELS, ASYNC_ENGINE_COUNT
             16 => MULTIPROCESSORS as usize,
             19 | 41 => 1,  // CAN_MAP_HOST_MEMORY, UNIFIED_ADDRESSING
             37 => 256,     // GLOBAL_MEMORY_BUS_WIDTH

@@ -147,6 +147,8 @@ pub(crate) struct Code {
     pub kernel: Kernel,
     pub symbol: Arc<str>,
     pub static_shared: usize,
+    /// The registers of each thread.
+    pub registers: u32,
 }
 
 #[derive(Default)]

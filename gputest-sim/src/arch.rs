@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::lanes::LANES;
 use crate::limits::{CLUSTER_BLOCKS, PORTABLE_CLUSTER_BLOCKS, RESERVED_SHARED_BYTES};
 
 /// A CUDA architecture, which displays as `sm_80` or `sm_90a`.
@@ -132,6 +133,26 @@ pub struct CardLimits {
     pub resident_blocks: usize,
     /// The blocks of a cluster, for a kernel that opts in to all. It is 0 on a card with no clusters.
     pub cluster_blocks: u32,
+}
+
+impl CardLimits {
+    /// The registers of a multiprocessor, all of which one block may have.
+    pub const REGISTERS: u32 = 64 << 10;
+
+    /// The most threads that a multiprocessor has registers for, when each takes this many.
+    ///
+    /// Its registers are in four equal parts. A warp lives in one of those, and gets eight for each of
+    /// its threads at a time.
+    #[must_use]
+    pub const fn threads_with(registers: u32) -> u32 {
+        const PARTS: u32 = 4;
+        const GRANULE: u32 = 8;
+        let of_warp = LANES as u32 * registers.next_multiple_of(GRANULE);
+        match (Self::REGISTERS / PARTS).checked_div(of_warp) {
+            Some(warps) => warps * PARTS * LANES as u32,
+            None => u32::MAX,
+        }
+    }
 }
 
 impl fmt::Display for Arch {

@@ -52,6 +52,7 @@ pub use memory_model::{Direction, Proxy, Scope, Strength};
 pub use mode::Mode;
 pub use probe::{Count, Probe, set_probe};
 pub use program::{Kernel, Param, Program, Variable};
+pub use syntax::Excerpt;
 
 /// Whether this crate was compiled with optimisation, without which a launch is many times slower.
 pub const OPTIMISED: bool = cfg!(optimised);

@@ -11,7 +11,7 @@ use crate::decode;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ir::Executable;
 use crate::mode::Mode;
-use crate::syntax::{Declaration, Function, PtxModule, Space, StorageClass};
+use crate::syntax::{Declaration, Excerpt, Function, PtxModule, Space, StorageClass};
 
 /// A parameter of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -205,6 +205,11 @@ impl Program {
     #[must_use]
     pub fn target(&self) -> Arch {
         self.module.target
+    }
+
+    /// As much of the PTX as an assembler needs for one kernel, or else all of it.
+    pub fn excerpt(&self, only_kernel: Option<&str>) -> Result<Excerpt> {
+        Excerpt::new(self.text(), only_kernel)
     }
 
     /// Checks that the simulator can run a kernel and all that it calls.

@@ -15,6 +15,8 @@ mod host;
 #[cfg(feature = "cudarc-019")]
 mod late_work;
 #[cfg(feature = "cudarc-019")]
+mod targets;
+#[cfg(feature = "cudarc-019")]
 mod undefined;
 mod verdicts;
 

@@ -8,6 +8,7 @@ fn an_unknown_value_in_any_variable_fails_and_says_so() {
         ("GPUTEST_DEVICE", "cuda"),
         ("GPUTEST_SEED", "-1"),
         ("GPUTEST_DEBUG", "yes"),
+        ("GPUTEST_ASSEMBLE", "off"),
     ] {
         assert_prints(
             own_tests(ONE_TEST).env(name, value),

@@ -3,6 +3,7 @@
 mod arguments;
 #[path = "../driver/as_a_gpu.rs"]
 mod as_a_gpu;
+mod assembler;
 mod availability;
 mod buffers;
 mod cache;

@@ -9,7 +9,7 @@ use gputest_sim::{Finding, Kernel, Launch, LaunchLimits, Reach};
 use super::cluster;
 use super::device::card;
 use super::launch_config::{Attributes, LaunchConfig, Shape};
-use super::module::max_threads;
+use super::module::{bounded_threads, max_threads};
 use crate::call::{Call, enter};
 use crate::caller::KernelRun;
 use crate::dependent::Handover;
@@ -174,12 +174,21 @@ fn check_shape(
     }
     let threads = (block[0] * block[1] * block[2]) as usize;
     require(
-        threads <= max_threads(code)
+        threads <= bounded_threads(code)
             && code
                 .kernel
                 .required_block
                 .is_none_or(|required| required == block),
     )?;
+    if threads > max_threads(code) {
+        crate::caller::current().announce(&format!(
+            "each thread of kernel `{}` takes {} registers, which allows a block {} threads and not {threads}",
+            code.symbol,
+            code.registers,
+            max_threads(code)
+        ));
+        return Err(LAUNCH_OUT_OF_RESOURCES);
+    }
     if is_cooperative {
         // The card has few multiprocessors, so a grid is refused only if no real one could hold it.
         let resident = card().resident_blocks(threads, code.static_shared + shared_bytes as usize);

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use gputest_sim::limits::{BLOCK_THREADS, DEFAULT_SHARED_BYTES, SOURCE_BYTES};
-use gputest_sim::{Kernel, Program};
+use gputest_sim::{CardLimits, Kernel, Program};
 
 use super::cluster;
 use super::device::{card, write_text};
@@ -30,8 +30,8 @@ const JIT_ERROR_LOG_BYTES: u32 = 6;
 const MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
 const LAST_CACHE_CONFIG: u32 = 3;
 const SHARED_CARVEOUT: u32 = 9;
-/// The simulator has no limit on registers. With this many, every block fits on a GPU too.
-const REGISTERS: usize = 32;
+/// What a kernel claims when no assembler has counted its registers. With this many, every block fits.
+const ASSUMED_REGISTERS: u32 = 32;
 
 functions![
     cuModuleLoad,
@@ -249,6 +249,11 @@ fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
         Status::from(&error)
     })?;
     let cluster = cluster::settings_of(&kernel);
+    let caller = caller::current();
+    let registers = caller.assemble(program, name).map_err(|refusal| {
+        caller.announce(&format!("kernel `{name}` is refused: {refusal}"));
+        INVALID_PTX
+    })?;
     let code = Arc::new(Code {
         context: *context,
         module: *id,
@@ -256,6 +261,7 @@ fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
         kernel,
         symbol: name.into(),
         static_shared,
+        registers: registers.unwrap_or(ASSUMED_REGISTERS),
     });
     let configured = call.site("loaded", None);
     let function = call.functions.insert(Function {
@@ -306,6 +312,11 @@ extern "C" fn cuModuleGetGlobal_v2(
 
 /// The most threads that a block of a kernel may have.
 pub(super) fn max_threads(code: &Code) -> usize {
+    bounded_threads(code).min(CardLimits::threads_with(code.registers) as usize)
+}
+
+/// The most threads that a kernel's own directives allow a block.
+pub(super) fn bounded_threads(code: &Code) -> usize {
     let required = code
         .kernel
         .required_block
@@ -332,9 +343,9 @@ extern "C" fn cuFuncGetAttribute(value: Out<i32>, attribute: u32, function: Hand
             1 => *static_shared,              // SHARED_SIZE_BYTES
             2 => constants.map(|constant| constant.size).sum(), // CONST_SIZE_BYTES
             3 | 7 => 0,                       // LOCAL_SIZE_BYTES, CACHE_MODE_CA
-            4 => REGISTERS,
+            4 => function.code.registers as usize, // NUM_REGS
             5 => program.target().sm() as usize, // PTX_VERSION
-            6 => card().0.sm() as usize,         // BINARY_VERSION
+            6 => card().0.sm() as usize,      // BINARY_VERSION
             MAX_DYNAMIC_SHARED_BYTES => function.max_dynamic_shared,
             SHARED_CARVEOUT => return give(value, || Ok(function.carveout)),
             _ => cluster::attribute(function, attribute)? as usize,

@@ -1,5 +1,6 @@
 //! How many blocks fit on a multiprocessor, and how many clusters on the card.
 
+use gputest_sim::CardLimits;
 use gputest_sim::limits::{BLOCK_THREADS, MULTIPROCESSORS};
 
 use super::cluster;
@@ -38,10 +39,10 @@ fn active_blocks(
     if threads as usize > BLOCK_THREADS || dynamic_shared > function.max_dynamic_shared {
         return Ok(0);
     }
-    Ok(card().resident_blocks(
-        threads as usize,
-        function.code.static_shared + dynamic_shared,
-    ) as i32)
+    let threads = threads as usize;
+    let resident = card().resident_blocks(threads, function.code.static_shared + dynamic_shared);
+    let with_registers = CardLimits::threads_with(function.code.registers) as usize;
+    Ok(resident.min(with_registers / threads.next_multiple_of(WARP_SIZE)) as i32)
 }
 
 extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessor(

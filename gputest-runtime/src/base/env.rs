@@ -86,6 +86,8 @@ pub(crate) struct Settings {
     pub device: DeviceChoice,
     pub seed: u64,
     pub debug: bool,
+    /// Whether simulated kernels are held to the assembler's verdict.
+    pub assemble: bool,
     /// The least number of trials in a sweep.
     pub trials: Option<usize>,
     pub cuda_home: Option<PathBuf>,
@@ -109,6 +111,7 @@ pub(crate) fn settings() -> Result<&'static Settings> {
                 parse_seed,
             )?,
             debug: setting("GPUTEST_DEBUG", false, "`0` or `1`", parse_switch)?,
+            assemble: setting("GPUTEST_ASSEMBLE", true, "`0` or `1`", parse_switch)?,
             trials: setting(
                 "GPUTEST_TRIALS",
                 None,

@@ -4,6 +4,9 @@
 //! which the compiler says it read, and then the PTX. The checksum covers the contents of those
 //! files too. An entry that is stale, partial or damaged fails its checksum and is made again, so a
 //! writer may be killed at any moment. The lock on it only spares others the same work.
+//!
+//! The assembler's verdicts are kept in the same way, with the kernels that it took in the place of the
+//! symbols, and its errors in that of the PTX.
 
 use std::fs::{self, File};
 use std::hash::Hash;

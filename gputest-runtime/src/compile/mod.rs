@@ -1,5 +1,6 @@
-//! From a [`Source`] to PTX.
+//! From a [`Source`] to PTX, and what the assembler says of that.
 
+mod assembler;
 mod cache;
 #[cfg(test)]
 mod committed_ptx;
@@ -18,6 +19,7 @@ mod source_file;
 mod source_tree;
 mod toolkit;
 
+pub(crate) use self::assembler::{Verdict, assemble};
 pub(crate) use self::job::{Probe, TYPE_PROBE};
 pub(crate) use self::plan::{CompileInput, CompilePlan};
 pub use self::source::Source;

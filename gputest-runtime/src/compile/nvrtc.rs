@@ -5,6 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 
+use gputest_sim::Arch;
 use libloading::Library;
 
 use super::job::{Compiled, Job, MAIN};
@@ -13,6 +14,8 @@ use crate::base::error::{Error, ErrorKind, Result};
 
 /// The first version with `--fdevice-syntax-only`.
 const SYNTAX_ONLY_SINCE: (c_int, c_int) = (12, 8);
+/// The first version with a cache of its own, for which it starts the driver, and with `--no-cache`.
+const CACHE_SINCE: (c_int, c_int) = (12, 9);
 
 /// NVRTC recurses on nested code, and a chain of 1,500 `else if`s overflows the 2 MiB of a test's
 /// thread. Only the pages that it touches take memory.
@@ -111,9 +114,52 @@ fn open(toolkit: &toolkit::Toolkit) -> Result<Api, libloading::Error> {
 
 /// A failed compile is `ErrorKind::Compile`, with the compiler's log as its whole message.
 pub(super) fn compile(job: &Job) -> Result<Compiled> {
+    on_a_large_stack(&|| compile_on_this_thread(job))
+}
+
+/// Whether it can compile for a card.
+pub(super) fn knows(arch: Arch) -> bool {
+    api().is_ok_and(|api| api.architectures.contains(&arch.sm()))
+}
+
+/// The PTX and the log of a source that includes nothing. A failure is as for [`compile`]. It never calls
+/// the driver, so the simulated one may be waiting for it.
+pub(super) fn compile_text(text: Vec<u8>, mut options: Vec<String>) -> Result<(String, String)> {
+    let api = api()?;
+    options.extend((api.version >= CACHE_SINCE).then(|| "--no-cache".to_owned()));
+    on_a_large_stack(&|| {
+        let source = Strings::new([&text[..], MAIN.as_bytes()])?;
+        let options = Strings::new(options.iter().map(String::as_str))?;
+        let mut program = NvrtcProgram {
+            api,
+            handle: null_mut(),
+        };
+        // SAFETY: every pointer is to a C string, or an array of as many as its count says, that
+        // outlives the call.
+        unsafe {
+            let created = (api.create)(
+                &mut program.handle,
+                source.pointers[0],
+                source.pointers[1],
+                0,
+                null(),
+                null(),
+            );
+            program.check(created)?;
+            program.check((api.compile)(
+                program.handle,
+                options.count(),
+                options.pointers.as_ptr(),
+            ))?;
+        }
+        Ok((program.text(api.ptx), program.text(api.log)))
+    })
+}
+
+fn on_a_large_stack<T: Send>(work: &(dyn Fn() -> Result<T> + Sync)) -> Result<T> {
     std::thread::scope(|scope| {
         let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
-        let thread = builder.spawn_scoped(scope, || compile_on_this_thread(job));
+        let thread = builder.spawn_scoped(scope, work);
         let thread = thread.map_err(|cause| {
             let message = format!("cannot start a thread for NVRTC: {cause}");
             Error::new(ErrorKind::OutOfMemory, message)

@@ -121,13 +121,7 @@ impl Job<'_> {
         let headers =
             folders.flat_map(|folder| toolkit::LANDMARKS.map(|header| folder.join(header)));
         for file in headers.chain([compiler.to_owned()]) {
-            (
-                file.metadata()
-                    .map(|about| (about.len(), about.modified().ok()))
-                    .ok(),
-                file,
-            )
-                .hash(&mut hasher);
+            toolkit::stamp(&file).hash(&mut hasher);
         }
         Ok(hasher.finish_128())
     }

@@ -1,5 +1,6 @@
 //! Finding NVIDIA's compilers and headers.
 
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -88,6 +89,31 @@ pub(crate) fn nvcc() -> Result<&'static Path> {
         )
     });
     NVCC.as_deref().map_err(Error::clone)
+}
+
+/// The ptxas that this process uses: the one beside its NVRTC, or else the one beside its nvcc.
+pub(super) fn ptxas() -> Option<&'static Path> {
+    static PTXAS: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let name = format!("ptxas{}", std::env::consts::EXE_SUFFIX);
+        let with_nvrtc = || {
+            let home = toolkit_home()?;
+            // CUDA 12's wheels each have a folder of their own.
+            let places = ["bin", "../cuda_nvcc/bin"].map(|folder| home.join(folder).join(&name));
+            places.into_iter().find(|path| path.is_file())
+        };
+        let with_nvcc = || Some(nvcc().ok()?.with_file_name(&name)).filter(|path| path.is_file());
+        with_nvrtc().or_else(with_nvcc)
+    });
+    PTXAS.as_deref()
+}
+
+/// What a file of a toolkit is known by in a cache's key: its size, its date and its path.
+pub(super) fn stamp(file: &Path) -> impl Hash {
+    let about = file.metadata().ok();
+    (
+        about.map(|about| (about.len(), about.modified().ok())),
+        file,
+    )
 }
 
 /// The folders of a compiler's own headers, or none if it is not installed.

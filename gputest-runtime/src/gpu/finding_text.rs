@@ -53,25 +53,24 @@ fn write_site(text: &mut String, site: &Site, ptx: &str) {
         "  {}, by block {block:?}, thread {thread:?}",
         site.role
     );
-    let mut frames: Vec<_> = site
-        .frames
+    write_place(text, &site.frames, ptx, site.ptx_line);
+}
+
+/// The user's lines among an instruction's frames, or else its line of the PTX.
+pub(super) fn write_place(text: &mut String, all_frames: &[Location], ptx: &str, ptx_line: u32) {
+    let mut frames: Vec<_> = all_frames
         .iter()
         .filter(|frame| is_the_users(frame))
         .collect();
     frames.dedup();
     if frames.is_empty() {
-        frames.extend(site.frames.last());
+        frames.extend(all_frames.last());
     }
     for (depth, frame) in frames.iter().take(FRAMES).enumerate() {
         write_frame(text, depth, &frame.file, frame.line);
     }
     if frames.is_empty() {
-        write_line(
-            text,
-            &format!("at PTX line {}", site.ptx_line),
-            ptx,
-            site.ptx_line,
-        );
+        write_line(text, &format!("at PTX line {ptx_line}"), ptx, ptx_line);
     }
 }
 

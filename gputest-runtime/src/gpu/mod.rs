@@ -1,5 +1,6 @@
 //! A test's device, and the buffers, modules and launches that it makes.
 
+pub(crate) mod assembly;
 pub(crate) mod buffer;
 mod features;
 pub(crate) mod finding;

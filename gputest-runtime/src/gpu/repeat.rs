@@ -37,11 +37,16 @@ pub(crate) fn repeat_command_on(test: &TestState, device: DeviceChoice) -> Strin
     } else {
         ""
     };
+    let assemble = if settings.assemble {
+        ""
+    } else {
+        " GPUTEST_ASSEMBLE=0"
+    };
     let trials = settings
         .trials
         .map(|count| format!(" GPUTEST_TRIALS={count}"));
     format!(
-        "GPUTEST_DEVICE={device} GPUTEST_SEED={}{debug}{} {}",
+        "GPUTEST_DEVICE={device} GPUTEST_SEED={}{debug}{assemble}{} {}",
         settings.seed,
         trials.unwrap_or_default(),
         run.command()

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use gputest_driver::{Caller, HostCall, HostFinding, HostSite, KernelRun};
-use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits};
+use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits, Program};
 
 use super::{settings, text};
 use crate::backend::cuda::{self, StandIn};
@@ -24,7 +24,7 @@ use crate::gpu::finding::{LaunchFindings, launch_error};
 use crate::gpu::module::symbol::{names_of, source_name};
 use crate::gpu::selection::{self, Placement};
 use crate::gpu::state::Schedules;
-use crate::gpu::{finding_text, repeat};
+use crate::gpu::{assembly, finding_text, repeat};
 
 /// A thread's test prints this many notes.
 const NOTES: usize = 4;
@@ -213,6 +213,11 @@ impl Caller for TestCaller {
                 None => self,
             },
         }
+    }
+
+    fn assemble(&self, program: &Program, kernel: &str) -> Result<Option<u32>, String> {
+        assembly::registers(program.text(), program, kernel, self.arch())
+            .map_err(|error| error.to_string())
     }
 
     fn next_seed(&self) -> u64 {

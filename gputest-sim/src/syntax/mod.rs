@@ -10,6 +10,7 @@
 
 mod body;
 mod declaration;
+mod excerpt;
 mod expression;
 mod function;
 mod instruction;
@@ -21,6 +22,7 @@ mod types;
 
 pub(crate) use body::{NamedGuard, SourcePosition, Statement};
 pub(crate) use declaration::{Declaration, StorageClass};
+pub use excerpt::Excerpt;
 pub(crate) use function::Function;
 pub(crate) use instruction::Instruction;
 pub(crate) use modifiers::Modifiers;

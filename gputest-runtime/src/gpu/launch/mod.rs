@@ -12,9 +12,9 @@ use crate::backend::CheckedLaunch;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::progress;
 use crate::base::test_state::HandOver;
-use crate::gpu::finding;
 use crate::gpu::module::symbol::names_of;
 use crate::gpu::module::{Entry, Module};
+use crate::gpu::{assembly, finding};
 
 /// What `launch!` expands to.
 #[doc(hidden)]
@@ -122,6 +122,14 @@ impl LaunchCall<'_> {
         let fixed = gpu.backend.static_shared_bytes(module, &kernel.name)?;
         let shared_bytes =
             shape::shared_bytes(self.shared_bytes, fixed, device).map_err(refused)?;
+        if device.is_simulator {
+            let unit = &entry.unit;
+            let assemble =
+                || assembly::registers(&unit.ptx, &unit.program, &kernel.name, device.arch);
+            if let Some(registers) = entry.registers.get_or_init(assemble).clone()? {
+                shape::registers(registers, block, device).map_err(refused)?;
+            }
+        }
 
         let params = self.params(entry);
         let regions = self.regions()?;

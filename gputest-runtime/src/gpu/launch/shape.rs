@@ -1,9 +1,9 @@
 //! Grids, blocks, clusters and shared memory, and the limits that both back ends put on them.
 
-use gputest_sim::Kernel;
 use gputest_sim::limits::{
     BLOCK_EXTENTS, BLOCK_THREADS, CLUSTER_BLOCKS, DEFAULT_SHARED_BYTES, GRID_EXTENTS,
 };
+use gputest_sim::{CardLimits, Kernel};
 
 use crate::backend::DeviceInfo;
 
@@ -107,6 +107,24 @@ pub(super) fn block(given: [i128; 3], kernel: &Kernel) -> Result<[u32; 3], Strin
     Err(format!(
         "the block is {:?}, which is {threads} threads, but {rule}",
         <(_, _, _)>::from(block)
+    ))
+}
+
+/// Refuses a block that has too many threads for the registers that each needs.
+pub(super) fn registers(
+    of_thread: u32,
+    block: [u32; 3],
+    device: &DeviceInfo,
+) -> Result<(), String> {
+    let threads: u32 = block.iter().product();
+    let most = CardLimits::threads_with(of_thread);
+    if threads <= most {
+        return Ok(());
+    }
+    Err(format!(
+        "the block needs more registers than the {device} has: each thread takes {of_thread}, which \
+         allows {most} threads and not {threads}. Launch fewer, or give the kernel \
+         `__launch_bounds__({threads})`"
     ))
 }
 

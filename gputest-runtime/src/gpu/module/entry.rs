@@ -1,12 +1,13 @@
 //! A kernel that has been found.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use gputest_sim::Kernel;
 
 use super::cpp_type::CppType;
 use super::symbol;
 use super::unit::Unit;
+use crate::base::error::Result;
 
 /// A kernel that is ready to launch.
 pub(crate) struct Entry {
@@ -14,6 +15,8 @@ pub(crate) struct Entry {
     pub kernel: Kernel,
     /// The C++ type of each parameter, where they are known.
     pub types: Option<Arc<[ParamType]>>,
+    /// On the simulator, what the assembler has said of it since its first launch.
+    pub registers: OnceLock<Result<Option<u32>>>,
 }
 
 /// The C++ type of one parameter. It is parsed once, since every launch is checked against it.
@@ -41,6 +44,7 @@ impl Entry {
             unit: unit.clone(),
             kernel: kernel.clone(),
             types,
+            registers: OnceLock::new(),
         }
     }
 
@@ -57,6 +61,7 @@ impl Entry {
             unit: unit.clone(),
             kernel: kernel.clone(),
             types: self.types.clone(),
+            registers: OnceLock::new(),
         }
     }
 }
