@@ -14,6 +14,7 @@ pages! {
     sweeps: "docs/sweeps.md",
     arrays: "docs/arrays.md",
     kernels: "docs/kernels.md",
+    targets: "docs/targets.md",
     checks: "docs/checks.md",
     failures: "docs/failures.md",
     tables: "docs/tables.md",

@@ -32,6 +32,8 @@
 /// | `max_steps = 10_000_000_000` | the simulator's budget of steps |
 /// | `timeout_secs = 120` | the time limit for a launch |
 /// | `min_sm = 90` | the least architecture |
+/// | `arch = sm_90a` | the one architecture that the kernels are compiled for, and run on |
+/// | `simulate(sm_75, sm_90a)` | an axis of simulated cards, which `target = sm_75` selects from |
 /// | `requires_gpu` | it fails without a GPU, and is ignored where the build finds no driver |
 ///
 /// An `allow` with `at` or `kernel` warns if it matches nothing, and never excuses an undefined

@@ -31,11 +31,13 @@ pub use gputest_macros::DeviceValue;
 /// ```
 ///
 /// - The name is `scale`, `ns::scale`, or `{expr}` for a string. `cooperative` before it makes a
-///   cooperative launch.
+///   cooperative launch, and `dependent` a programmatic dependent launch on the previous one.
 /// - A template argument is a [`CudaType`](crate::CudaType), a literal, or `{expr}` for any value
 ///   that displays as C++.
 /// - The grid and the block are each an integer, or a tuple of two or three.
 /// - The bytes of shared memory are optional. Above 48 KiB, gputest opts in for you.
+/// - A last `cluster = (2, 1, 1)` between the chevrons gives the blocks of a cluster, as a grid is
+///   given. Clusters and dependent launches need sm_90.
 /// - An argument is `&buffer` (read-only), `&mut buffer`, a view, an `Option` of one of those,
 ///   [`Null`](crate::Null), or any [`DeviceValue`](trait@crate::DeviceValue).
 ///
