@@ -7,7 +7,7 @@ use gputest_sim::{
     Arch, Device, Error, Finding, FindingKind, Launch, LaunchLimits, Mode, Outcome, Program, Region,
 };
 
-pub const HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";
+pub const HEADER: &str = ".version 8.7\n.target sm_90a\n.address_size 64\n";
 
 /// A body may use `%r0` to `%r19`, `%d0` to `%d9`, `%h0` to `%h3` and `%p0` to `%p9`, and these:
 ///
@@ -57,6 +57,17 @@ impl Rig {
     /// Puts variables and functions before the kernel.
     pub fn after(mut self, declarations: &str) -> Self {
         self.text.insert_str(HEADER.len(), declarations);
+        self
+    }
+
+    /// Gives the kernel directives, such as the size of its cluster.
+    pub fn directed(&self, directives: &str) -> Self {
+        self.with(".u64 in) {", &format!(".u64 in) {directives} {{"))
+    }
+
+    /// Makes the kernel a dependent launch, after one of the same shape that has this body.
+    pub fn depending_on(mut self, body: &str) -> Self {
+        self.text += &format!("{}{body}\n}}\n", PROLOGUE.replace(" k(", " first("));
         self
     }
 
@@ -111,13 +122,14 @@ impl Rig {
             regions[2].address,
             bytemuck::cast_slice(&(0..WORDS as u32).collect::<Vec<_>>()),
         );
-        let outcome = device.launch(&Launch {
+        let params = regions.each_ref().map(|region| region.address);
+        let launch = Launch {
             module,
             kernel: "k",
             grid: [self.blocks, 1, 1],
             block: [self.threads, 1, 1],
             shared_bytes: 64,
-            params: bytemuck::cast_slice(&regions.each_ref().map(|region| region.address)),
+            params: bytemuck::cast_slice(&params),
             regions: &regions,
             cooperative: false,
             cluster: None,
@@ -129,6 +141,19 @@ impl Rig {
                 ..LaunchLimits::default()
             },
             is_allowed: &|_| false,
+        };
+        let mut first = Outcome::default();
+        if self.text.contains(" first(") {
+            first = device.launch(&Launch {
+                kernel: "first",
+                ..launch
+            })?;
+            assert_eq!(first.findings, []);
+        }
+        let prerequisite = first.prerequisite.as_ref();
+        let outcome = device.launch(&Launch {
+            prerequisite,
+            ..launch
         })?;
         Ok(Ran {
             device,
