@@ -20,6 +20,39 @@ pub struct Form {
     pub body: String,
     /// How far from the true value the ISA lets it be, if it is approximate.
     pub bound: Option<Bound>,
+    pub team: Team,
+}
+
+/// The threads that run a form together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Team {
+    Warp,
+    /// A block of four warps. `lane` counts through them all, and `wide_tile` is their scratch.
+    Warpgroup,
+    /// Eight blocks of one warp.
+    Cluster,
+}
+
+/// Bytes in the `wide_tile` of a warpgroup.
+pub const WIDE_TILE_BYTES: usize = 24 << 10;
+
+impl Team {
+    pub fn threads(self) -> usize {
+        if self == Self::Warpgroup { 128 } else { 32 }
+    }
+
+    /// It has three dimensions, so that a cluster can.
+    pub fn grid(self) -> [usize; 3] {
+        [CASES / self.threads() / 16, 4, 4]
+    }
+
+    /// Gives some forms this team.
+    pub fn runs(self, forms: Vec<Form>) -> Vec<Form> {
+        forms
+            .into_iter()
+            .map(|form| Form { team: self, ..form })
+            .collect()
+    }
 }
 
 /// The forms of each expansion of `pattern`, applied to their operands in order.
@@ -96,19 +129,27 @@ impl Form {
             inputs,
             body,
             bound: None,
+            team: Team::Warp,
         }
     }
 
-    /// A kernel for blocks of one warp. Operand `k` of case `i` is the 64-bit element `k * CASES +
+    /// Operand `k` of case `i` is the 64-bit element `k * CASES +
     /// i` of its buffer.
     fn kernel(&self, name: &str) -> String {
+        let threads = self.team.threads();
+        let cluster = if self.team == Team::Cluster {
+            ".reqnctapercluster 2, 2, 2"
+        } else {
+            ""
+        };
         let mut text = format!(
-            ".visible .entry {name}(.param .u64 inputs, .param .u64 outputs, .param .u64 scratch) {{
+            ".visible .entry {name}(.param .u64 inputs, .param .u64 outputs, .param .u64 scratch) {cluster} {{
             .reg .b32 lane, shared, t<4>;
             .reg .b64 from, to, global, w<4>;
             mov.u32 lane, %tid.x;
-            mov.u32 t0, %ctaid.x;
-            mad.lo.u32 t1, t0, 32, lane;
+            mov.u32 t0, %ctaid.z; mov.u32 t1, %nctaid.y; mov.u32 t2, %ctaid.y; mad.lo.u32 t0, t0, t1, t2;
+            mov.u32 t1, %nctaid.x; mov.u32 t2, %ctaid.x; mad.lo.u32 t0, t0, t1, t2;
+            mad.lo.u32 t1, t0, {threads}, lane;
             ld.param.u64 from, [inputs];
             ld.param.u64 to, [outputs];
             ld.param.u64 global, [scratch];
@@ -149,8 +190,14 @@ impl Form {
 
 /// A module in which the kernel `form_N` runs `forms[N]`.
 pub fn module(forms: &[Form]) -> String {
+    let specific = if forms[0].team == Team::Warpgroup {
+        "a"
+    } else {
+        ""
+    };
     let header = format!(
-        ".version 8.7\n.target sm_90\n.address_size 64\n.shared .align 128 .b8 tile[{SCRATCH_BYTES}];\n"
+        ".version 8.7\n.target sm_90{specific}\n.address_size 64\n.shared .align 128 .b8 tile[{SCRATCH_BYTES}];
+        .shared .align 1024 .b8 wide_tile[{WIDE_TILE_BYTES}];\n"
     );
     forms
         .iter()

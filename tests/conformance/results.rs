@@ -28,7 +28,7 @@ pub fn run<'a>(gpu: &'a Gpu, forms: &'a [Form]) -> impl Iterator<Item = Results<
         });
         let mut outputs = gpu.zeros::<u64>(form.outputs.len() * CASES);
         let mut scratch = gpu.output::<u8>(CASES / 32 * SCRATCH_BYTES);
-        try_launch!(kernels, {format!("form_{index}")}<<<CASES / 32, 32>>>(&*inputs, &mut outputs, &mut scratch))
+        try_launch!(kernels, {format!("form_{index}")}<<<form.team.grid(), form.team.threads()>>>(&*inputs, &mut outputs, &mut scratch))
             .unwrap_or_else(|error| panic!("{}: {error}", form.name));
         Results { form, cases: cases.clone(), outputs: outputs.to_vec() }
     })

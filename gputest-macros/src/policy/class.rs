@@ -26,6 +26,7 @@ const CLASSES: &[(&str, Severity)] = &[
     ("warp_synchronous", Severity::Warns),
     ("unfenced", Severity::Warns),
     ("undeclared_alignment", Severity::Warns),
+    ("unawaited_copy", Severity::Warns),
     ("divergent_barrier", Severity::Fails),
     ("missing_lane", Severity::Fails),
     ("invalid_call", Severity::Fails),

@@ -82,7 +82,7 @@ pub enum Fault {
         /// Why it may not be running.
         absence: Absence,
     },
-    /// A block exited before a bulk copy had finished with its shared memory.
+    /// A block exited before its own bulk copy had finished with its shared memory.
     ExitUnderCopy {
         /// The copy's first byte there.
         at: ObjectOffset,
@@ -437,7 +437,8 @@ impl Fault {
             Self::LaneNotInMask { .. } | Self::PartialWarp { .. } => FindingKind::MissingLane,
             Self::UnfencedProxy { earlier, .. } => FindingKind::of_unfenced_proxy(*earlier),
             Self::PendingRegister { .. } | Self::UnfencedProduct => FindingKind::PendingAccumulator,
-            Self::AbsentBlock { .. } | Self::ExitUnderCopy { .. } => FindingKind::ExitedBlock,
+            Self::AbsentBlock { .. } => FindingKind::ExitedBlock,
+            Self::ExitUnderCopy { .. } => FindingKind::UnawaitedCopy,
             Self::BeforePrerequisite { .. } => FindingKind::DependentLaunch,
             Self::Deadlock { .. } | Self::TransactionCount { .. } => FindingKind::Deadlock,
             Self::StepBudget { .. } => FindingKind::StepBudget,

@@ -52,6 +52,8 @@ pub enum FindingKind {
     ExitedBlock,
     /// A dependent launch touches what the launch before it uses, before `griddepcontrol.wait`.
     DependentLaunch,
+    /// A block exits before its own bulk copy has finished with its shared memory. It warns.
+    UnawaitedCopy,
 }
 
 impl FindingKind {
@@ -89,6 +91,7 @@ impl FindingKind {
             Self::PendingAccumulator => "pending_accumulator",
             Self::ExitedBlock => "exited_block",
             Self::DependentLaunch => "dependent_launch",
+            Self::UnawaitedCopy => "unawaited_copy",
         }
     }
 
@@ -101,6 +104,7 @@ impl FindingKind {
                 | Self::WarpSynchronous
                 | Self::Unfenced
                 | Self::UndeclaredAlignment
+                | Self::UnawaitedCopy
         )
     }
 

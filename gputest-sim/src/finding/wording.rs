@@ -115,7 +115,7 @@ impl Wording<'_> {
                 }
             ),
             Fault::ExitUnderCopy { at, copy, .. } => format!(
-                "a block exits while an asynchronous copy may still {} {}",
+                "a block exits while its own bulk copy may still {} {}",
                 AccessKind::plain(*copy),
                 self.offset(at)
             ),

@@ -10,6 +10,8 @@
 //! 3. These whole numbers are added exactly, so their order does not matter.
 //! 4. The total is cut short for an f32 result, and rounded to nearest for an f16 one.
 //!
+//! `wgmma` on fp8 keeps only 13 bits in step 2, and 13 of an f32 result's 23.
+//!
 //! Every value on the way is exact in f64, which is how [`fused`] computes it. The ISA promises
 //! none of this. It was fitted to an H100's results, which the conformance tests replay.
 
@@ -22,6 +24,8 @@ use crate::syntax::Modifiers;
 
 /// How many columns are summed side by side. Every shape's `n` is a multiple of it.
 const WIDTH: usize = 8;
+/// The bits after the point that `wgmma` keeps of the terms and the total of an fp8 product.
+const FP8_FRACTION_BITS: u32 = 13;
 /// The least scale that terms are aligned to.
 const LEAST_SCALE: f64 = two_to(-133);
 /// The least magnitude that f32 cannot hold.
@@ -40,7 +44,7 @@ impl Precision {
     fn units_per_scale(self) -> f64 {
         match self {
             Self::Full => two_to(25),
-            Self::Fp8 => two_to(13),
+            Self::Fp8 => two_to(FP8_FRACTION_BITS as i32),
         }
     }
 }
@@ -54,14 +58,14 @@ struct ScaledMatrix {
 
 impl ScaledMatrix {
     #[inline(never)]
-    fn new(bits: &[u64], format: Format) -> Self {
+    fn new(bits: &[u64], format: Format, precision: Precision) -> Self {
         let mut matrix = Self {
             values: vec![0.0; bits.len()],
             scales: vec![0.0; bits.len()],
         };
-        // The hardware widens fp8 to f16 first, which makes some of its subnormals normal.
+        // For `mma`, the hardware widens fp8 to f16 first, which makes some of its subnormals normal.
         let held = match format {
-            Format::E4M3 | Format::E5M2 => Format::F16,
+            Format::E4M3 | Format::E5M2 if precision == Precision::Full => Format::F16,
             _ => format,
         };
         let least_normal = two_to(1 - held.bias());
@@ -123,15 +127,15 @@ pub(super) fn fused(
     format: Format,
     precision: Precision,
 ) {
-    let a = ScaledMatrix::new(a, a_format);
-    let b = ScaledMatrix::new(b, b_format);
+    let a = ScaledMatrix::new(a, a_format, precision);
+    let b = ScaledMatrix::new(b, b_format, precision);
     for depths in steps.iter().filter(|depths| !depths.is_empty()) {
-        let mut c = ScaledMatrix::new(sums, format);
+        let mut c = ScaledMatrix::new(sums, format, precision);
         fused_step(shape, [&a, &b], depths, precision.units_per_scale(), &mut c);
         narrow(&c.values, format, sums);
         if precision == Precision::Fp8 && format == Format::F32 {
             for sum in sums.iter_mut().filter(|sum| !format.is_nan(**sum)) {
-                *sum &= !0x3ff;
+                *sum &= u64::MAX << (format.mantissa_bits() - FP8_FRACTION_BITS);
             }
         }
     }

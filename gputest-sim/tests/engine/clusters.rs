@@ -1,8 +1,8 @@
 //! Clusters: their barrier, the shared memory of other blocks, and how long that memory lasts.
 
+use gputest_sim::ErrorKind;
 use gputest_sim::FindingKind::{Deadlock, ExitedBlock, OutOfBounds, Race, Trap, Undefined};
 use gputest_sim::finding::{Absence, Fault, Role, ThreadRelation};
-use gputest_sim::{Direction, ErrorKind};
 
 use crate::rig::{Rig, each, kernel};
 
@@ -192,8 +192,8 @@ fn an_asynchronous_store_is_over_when_its_mbarrier_says_so() {
         .finds(ExitedBlock);
     assert!(matches!(
         finding.fault,
-        Fault::ExitUnderCopy {
-            copy: Direction::Write,
+        Fault::AbsentBlock {
+            absence: Absence::Exited,
             ..
         }
     ));

@@ -1,7 +1,7 @@
 //! Proxy fences, and tensor maps that a kernel makes.
 
 use gputest_sim::FindingKind::{
-    ExitedBlock, OutOfBounds, ProxyFence, ReadOnlyWrite, Trap, Undefined, Unfenced,
+    OutOfBounds, ProxyFence, ReadOnlyWrite, Trap, UnawaitedCopy, Undefined, Unfenced,
 };
 
 use crate::rig::{Rig, each, kernel};
@@ -68,11 +68,11 @@ fn a_fence_is_not_lost_among_many_later_ones() {
 }
 
 #[test]
-fn a_block_must_outlast_the_read_of_its_bulk_store() {
+fn a_block_that_exits_under_its_own_bulk_store_warns() {
     let rig = stores_after("fence.proxy.async; bar.sync 0;")
         .with(AWAIT_STORE, "cp.async.bulk.commit_group;");
     assert_eq!(
-        rig.finds(ExitedBlock).sites[0].ptx_line,
+        rig.finds(UnawaitedCopy).sites[0].ptx_line,
         rig.line_of("bulk_group [%out]")
     );
 }

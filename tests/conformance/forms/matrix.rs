@@ -4,21 +4,37 @@
 use super::memory::{fill_scratch, read_scratch};
 use crate::form::{Form, custom, registers};
 
+pub const FP8_PAIRS: [[&str; 2]; 4] = [
+    ["e4m3", "e4m3"],
+    ["e4m3", "e5m2"],
+    ["e5m2", "e4m3"],
+    ["e5m2", "e5m2"],
+];
+
 /// Products whose D, A, B and C fragments are given as a register count and a kind.
-fn product(pattern: &str, [d, a, b, c]: [(usize, &str); 4]) -> Vec<Form> {
-    let list = |(count, kind): (usize, &str)| match kind {
+fn product(pattern: &str, fragments: [(usize, &str); 4]) -> Vec<Form> {
+    let (signature, operands) = product_operands(fragments);
+    custom(pattern, &signature, &format!("OP {operands};"))
+}
+
+/// A fragment of so many registers of a kind, as a signature spells it.
+pub fn list((count, kind): (usize, &str)) -> String {
+    match kind {
         "s32" => format!("{count}*accumulator"),
         "b32" => format!("{count}*b32"),
         float => format!("{count}*fragment_{float}"),
-    };
+    }
+}
+
+/// The signature of a product, and its four operands.
+fn product_operands([d, a, b, c]: [(usize, &str); 4]) -> (String, String) {
     let [a_end, b_end, c_end] = [a.0, a.0 + b.0, a.0 + b.0 + c.0];
     let [a_list, b_list, c_list] =
         [0..a_end, a_end..b_end, b_end..c_end].map(|range| registers("i", range));
     let signature = format!("{} < {} {} {}", list(d), list(a), list(b), list(c));
-    custom(
-        pattern,
-        &signature,
-        &format!("OP {{OUT}}, {{{a_list}}}, {{{b_list}}}, {{{c_list}}};"),
+    (
+        signature,
+        format!("{{OUT}}, {{{a_list}}}, {{{b_list}}}, {{{c_list}}}"),
     )
 }
 
@@ -55,12 +71,7 @@ pub fn mma() -> Vec<Form> {
         );
     }
     for (shape, b) in [("m16n8k16", 1), ("m16n8k32", 2)] {
-        for (left, right) in [
-            ("e4m3", "e4m3"),
-            ("e4m3", "e5m2"),
-            ("e5m2", "e4m3"),
-            ("e5m2", "e5m2"),
-        ] {
+        for [left, right] in FP8_PAIRS {
             add(
                 shape,
                 &format!(".f32.{left}.{right}.f32"),
@@ -114,6 +125,63 @@ pub fn mma() -> Vec<Form> {
             d.1, c.1
         );
         forms.extend(product(&pattern, [d, (2, "f16"), (2, "f16"), c]));
+    }
+    forms
+}
+
+/// `mma.sp`, with metadata that the last input draws from the values which the ISA allows.
+pub fn sparse() -> Vec<Form> {
+    let mut forms = Vec::new();
+    // Each is the types, the kinds of A, B and C, and the depth at which A has two registers.
+    let mut types = vec![
+        (".f32.f16.f16.f32".to_owned(), ["f16", "f16", "f32"], 16),
+        (".f16.f16.f16.f16".to_owned(), ["f16", "f16", "f16"], 16),
+        (".f32.bf16.bf16.f32".to_owned(), ["bf16", "bf16", "f32"], 16),
+        (".f32.tf32.tf32.f32".to_owned(), ["f32", "f32", "f32"], 8),
+        (
+            "{,.satfinite}.s32.{u8,s8}.{u8,s8}.s32".to_owned(),
+            ["b32", "b32", "s32"],
+            32,
+        ),
+        (
+            "{,.satfinite}.s32.{u4,s4}.{u4,s4}.s32".to_owned(),
+            ["b32", "b32", "s32"],
+            64,
+        ),
+    ];
+    for [a, b] in FP8_PAIRS {
+        types.push((format!(".f32.{a}.{b}.f32"), [a, b, "f32"], 32));
+    }
+    for (types, [a, b, c], least_depth) in types {
+        for (depth, rows) in [(least_depth, 2), (2 * least_depth, 4)] {
+            if a.starts_with('e') && rows == 2 {
+                continue;
+            }
+            let selectors = if least_depth < 32 { 8 / rows } else { 4 / rows };
+            let c = (if c == "f16" { 2 } else { 4 }, c);
+            let (signature, operands) = product_operands([c, (rows, a), (rows, b), c]);
+            // The values of one chunk, as the digits of a number.
+            for (opcode, chunks) in [("sp", "edcb98764321"), ("sp::ordered_metadata", "edc984")] {
+                let chunks = if a == "f32" { "e4" } else { chunks };
+                let mut body = format!(
+                    "mov.b32 t0, i{}; mov.b32 t1, 0; mov.b64 w0, 0x{chunks};",
+                    2 * rows + c.0
+                );
+                body += &format!(
+                    "rem.u32 t2, t0, {0}; div.u32 t0, t0, {0}; shl.b32 t2, t2, 2; bfe.u64 w1, w0, t2, 4;
+                    cvt.u32.u64 t2, w1; mad.lo.u32 t1, t1, 16, t2;",
+                    chunks.len()
+                )
+                .repeat(8);
+                for selector in 0..selectors {
+                    forms.extend(custom(
+                        &format!("mma.{opcode}.sync.aligned.m16n8k{depth}.row.col{types} selector {selector}"),
+                        &format!("{signature} b32"),
+                        &format!("{body} OP {operands}, t1, {selector};"),
+                    ));
+                }
+            }
+        }
     }
     forms
 }

@@ -1,9 +1,11 @@
 //! Every form that the suite tries, by family.
 
+mod cluster;
 mod matrix;
 mod memory;
 mod scalar;
 mod warp;
+mod warpgroup;
 
 use crate::form::Form;
 
@@ -43,5 +45,9 @@ families!(
     memory::atomic,
     memory::transfer,
     matrix::mma,
-    matrix::wmma
+    matrix::wmma,
+    matrix::sparse,
+    warpgroup::wgmma,
+    warpgroup::descriptor,
+    cluster::cluster
 );

@@ -4,6 +4,8 @@
 //! Both are asked of the clocks, so neither depends on which block was ahead in this schedule. Each
 //! block's clocks have an entry for its start, which others get by any synchronisation with it. Its
 //! exit comes after all that any of its threads has learnt.
+//!
+//! A block's own bulk copies only warn. Nothing promises that they hold its memory, but an H100's do.
 
 use super::clock::ClockKey;
 use super::cluster::ClusterHistory;
@@ -120,27 +122,39 @@ impl ClusterHistory {
             let Area::Shared(store) = transfer.area else {
                 continue;
             };
-            let site = reporter.sites.id(transfer.at);
             let copy = transfer.kind.unpack().direction;
             let position = reporter.shared_position(store, transfer.span.start as i64);
-            reporter.report(FoldKey::new(FindingKind::ExitedBlock, site), &|reporter| {
-                let fault = Fault::ExitUnderCopy {
-                    at: reporter.objects.describe(position),
-                    copy,
-                    missing: match transfer.completion {
-                        Completion::Mbarrier(_) => MissingWait::Mbarrier,
-                        _ => MissingWait::BulkGroupReads,
-                    },
+            let thread = transfer.first_thread();
+            if thread.block != block.order.block() {
+                let copy = RemoteAccess {
+                    at: transfer.at,
+                    role: Role::Copy(copy),
+                    thread,
+                    time: Time::START,
+                    position,
+                    mbarrier: None,
                 };
-                (
-                    fault,
-                    vec![
-                        reporter
-                            .sites
-                            .describe(site, Role::Copy(copy), transfer.first_thread()),
-                    ],
-                )
-            });
+                copy.report(rank, Absence::Exited, reporter);
+                continue;
+            }
+            let site = reporter.sites.id(transfer.at);
+            reporter.report(
+                FoldKey::new(FindingKind::UnawaitedCopy, site),
+                &|reporter| {
+                    let fault = Fault::ExitUnderCopy {
+                        at: reporter.objects.describe(position),
+                        copy,
+                        missing: match transfer.completion {
+                            Completion::Mbarrier(_) => MissingWait::Mbarrier,
+                            _ => MissingWait::BulkGroupReads,
+                        },
+                    };
+                    (
+                        fault,
+                        vec![reporter.sites.describe(site, Role::Copy(copy), thread)],
+                    )
+                },
+            );
         }
     }
 }
