@@ -83,4 +83,5 @@ ptx: cuda
 # Needs a GPU of sm_90 or later.
 conformance-record:
 	GPUTEST_DEVICE=gpu $(CARGO) test $(ALL) --test conformance -- --ignored --exact record --nocapture
+	GPUTEST_DEVICE=gpu $(CARGO) test $(ALL) --test conformance -- --ignored --exact copies::record --nocapture
 	GPUTEST_DEVICE=gpu $(CARGO) test $(ALL) --test driver -- --ignored --exact conformance::record

@@ -1,6 +1,7 @@
 //! Holds the simulator to a record of what a GPU computes, one instruction at a time.
 
 mod bound;
+mod copies;
 mod form;
 mod forms;
 mod operands;
