@@ -6,6 +6,8 @@ mod bad_input;
 #[path = "../runtime/child.rs"]
 mod child;
 mod conformance;
+#[cfg(feature = "cudarc-019")]
+mod dependent;
 #[path = "../runtime/fake_driver.rs"]
 mod fake_driver;
 #[cfg(feature = "cudarc-019")]

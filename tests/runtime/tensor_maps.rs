@@ -1,7 +1,7 @@
 //! The builder of tensor maps: what it refuses, and the ways in which a map reaches a kernel.
 
 use gputest::prelude::*;
-use gputest::{Interleave, Swizzle, TensorMapBuilder};
+use gputest::{Interleave, Swizzle, TensorMap, TensorMapBuilder};
 
 use crate::assert_refused;
 
@@ -57,4 +57,57 @@ fn a_buffer_of_another_gpu_is_refused(gpu: &Gpu) {
 fn an_older_card_has_no_maps(gpu: &Gpu) {
     let built = gpu.tensor_map(&gpu.zeros::<f32>(64), [64]).tile([8]);
     assert_refused(built.try_build(), ErrorKind::Device, &["`min_sm = 90`"]);
+}
+
+const KERNELS: &str = "tests/runtime/tensor_maps.cu";
+const TILE: [usize; 2] = [4, 2];
+
+#[derive(Clone, Copy, DeviceValue)]
+#[repr(C)]
+struct Maps {
+    row: i32,
+    from: TensorMap,
+    to: TensorMap,
+}
+
+#[gpu_test(min_sm = 90)]
+fn a_map_passes_by_value_in_a_struct_and_in_a_buffer(gpu: &Gpu) {
+    let kernels = gpu.compile(KERNELS);
+    // Three rows of 7, which lie 8 apart. The map alone keeps them alive.
+    let x = gpu.upload(&(0..24).collect::<Vec<i32>>());
+    let from = gpu.tensor_map(&x, [7, 3]).strides([8]).tile(TILE).build();
+    drop(x);
+    let mut y = gpu.output::<i32>(8);
+    let to = gpu.tensor_map(&mut y, TILE).tile(TILE).build();
+
+    launch!(kernels, by_value<<<1, 1>>>(from, to, 0));
+    unit_check!(y, [4, 5, 6, 0, 12, 13, 14, 0]);
+    launch!(kernels, in_a_struct<<<1, 1>>>(Maps { row: 2, from, to }));
+    unit_check!(y, [20, 21, 22, 0, 0, 0, 0, 0]);
+    launch!(kernels, uploaded<<<1, 1>>>(&gpu.upload(&[from, to]), -1));
+    unit_check!(y, [0, 0, 0, 0, 4, 5, 6, 0]);
+
+    let for_a_pointer = try_launch!(kernels, uploaded<<<1, 1>>>(from, 0));
+    assert_refused(for_a_pointer, ErrorKind::Argument, &["is `TensorMap`"]);
+}
+
+/// Both back ends see these two, since a GPU guards the buffer of a map as it does any other.
+#[gpu_test(min_sm = 90)]
+fn a_map_keeps_its_buffers_name_bounds_and_read_only_mark(gpu: &Gpu) {
+    let kernels = gpu.compile(KERNELS);
+    let x = gpu.upload(&[1; 16]);
+    let from = gpu.tensor_map(&x, [8, 2]).tile(TILE).build();
+    let name = |line: u32| format!("the `tensor_map()` at tests/runtime/tensor_maps.rs:{line}");
+
+    let y = gpu.zeros::<i32>(8);
+    let (read_only, line) = (gpu.tensor_map(&y, TILE), line!());
+    let launched = try_launch!(kernels, by_value<<<1, 1>>>(from, read_only.tile(TILE).build(), 0));
+    let kind = ErrorKind::Fault(FindingKind::ReadOnlyWrite);
+    assert_refused(launched, kind, &[&name(line)]);
+
+    let mut short = gpu.zeros::<i32>(4);
+    let (too_long, line) = (gpu.tensor_map(&mut short, TILE), line!());
+    let launched = try_launch!(kernels, by_value<<<1, 1>>>(from, too_long.tile(TILE).build(), 0));
+    let kind = ErrorKind::Fault(FindingKind::OutOfBounds);
+    assert_refused(launched, kind, &[&name(line)]);
 }

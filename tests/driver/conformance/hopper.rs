@@ -2,7 +2,9 @@
 
 use std::ffi::{CStr, CString};
 
-use super::call::{start, upload};
+use gputest::Gpu;
+
+use super::call::{at, download, start, upload};
 
 const CLUSTER: u32 = 4;
 const POLICY: u32 = 5;
@@ -163,6 +165,15 @@ pub fn hopper_tiled_maps() {
         cuTensorMapReplaceAddress(&mut map, base + 16);
         cuTensorMapReplaceAddress(&mut map, base + 8);
         cuTensorMapReplaceAddress(&mut map, 0);
+        cuTensorMapEncodeTiled(&mut map, 2, 1, base, &[4_u64], &[0_u64], &[4], &[1], 0, 0, 0, 0);
+        cuTensorMapEncodeTiled(0, 2, 1, base, &[4_u64], &[0_u64], &[4], &[1], 0, 0, 0, 0);
+        cuTensorMapEncodeTiled(&mut map, 2, 1, base, 0, &[0_u64], &[4], &[1], 0, 0, 0, 0);
+        cuTensorMapEncodeTiled(&mut map, 2, 1, base, &[4_u64], 0, &[4], &[1], 0, 0, 0, 0);
+        cuTensorMapEncodeTiled(&mut map, 2, 1, base, &[4_u64], &[0_u64], 0, &[1], 0, 0, 0, 0);
+        cuTensorMapEncodeTiled(&mut map, 2, 1, base, &[4_u64], &[0_u64], &[4], 0, 0, 0, 0, 0);
+        cuCtxSetCurrent(0);
+        cuTensorMapEncodeTiled(&mut map, 2, 1, base, &[4_u64], &[0_u64], &[4], &[1], 0, 0, 0, 0);
+        cuTensorMapReplaceAddress(&mut map, base);
     }
 }
 
@@ -369,4 +380,47 @@ pub fn hopper_cluster_occupancy() {
         Config::of([2, 1, 1]).fits(0),
         Config::of([2, 1, 1]).largest(0)
     );
+}
+
+pub fn hopper_kernels() {
+    start();
+    let ptx = Gpu::new().compile("tests/driver/conformance/hopper.cu");
+    let module = make!(cuModuleLoadData(&*CString::new(ptx.ptx()).unwrap()));
+    let kernel = |name: &CStr| make!(cuModuleGetFunction(module, name));
+    let x = upload(&[0; 8]);
+
+    let place = kernel(c"place");
+    let fours = Config::new([8, 1, 1], &[(CLUSTER, [4, 1, 1])]);
+    call!(cuLaunchKernelEx(&fours, place, &[at(&x)], 0));
+    show!(download::<i32>(x, 8));
+    call! {
+        cuFuncSetAttribute(place, 11, 2);
+        cuFuncSetAttribute(place, 12, 1);
+        cuFuncSetAttribute(place, 13, 1);
+        cuLaunchKernel(place, 8, 1, 1, 1, 1, 1, 0, 0, &[at(&x)], 0);
+    }
+    show!(download::<i32>(x, 8));
+
+    let mut row = Map::valid();
+    row.ty = 3;
+    row.rank = 1;
+    row.tile[0] = 4;
+    let mut map = Encoded([0; 256]);
+    show!(row.tiled(&mut map));
+    call! {
+        cuTensorMapReplaceAddress(&mut map, x + 16);
+        cuLaunchKernel(kernel(c"store"), 1, 1, 1, 1, 1, 1, 0, 0, &[at(&map)], 0);
+    }
+    show!(download::<i32>(x, 8), download::<i32>(row.address, 4));
+
+    let dependent = Config::new([8, 1, 1], &[(DEPENDENT, [1, 0, 0])]);
+    for _ in 0..3 {
+        call!(cuLaunchKernelEx(
+            &dependent,
+            kernel(c"chained"),
+            &[at(&x)],
+            0
+        ));
+    }
+    show!(download::<i32>(x, 8));
 }

@@ -39,7 +39,7 @@ scenarios! {
     contexts: before_init, without_a_context, devices, primary_context, own_contexts, limits, error_names;
     memory: allocation, copies, memsets, copies_in_2d, pinned_memory, managed_memory, pools, pointers;
     kernels: modules, globals, launches, shared_memory, occupancy;
-    hopper: hopper_tiled_maps, hopper_im2col_maps, hopper_clusters, hopper_cluster_occupancy;
+    hopper: hopper_tiled_maps, hopper_im2col_maps, hopper_clusters, hopper_cluster_occupancy, hopper_kernels;
     streams: streams, events, host_functions;
     graphs: capture, capture_across_streams, broken_captures, captured_allocations;
     libraries: blas_handles, blas_products, blas_mixed_types, blas_vectors, random_numbers;
