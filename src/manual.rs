@@ -15,6 +15,7 @@ pages! {
     arrays: "docs/arrays.md",
     kernels: "docs/kernels.md",
     targets: "docs/targets.md",
+    tensor_maps: "docs/tensor-maps.md",
     checks: "docs/checks.md",
     failures: "docs/failures.md",
     tables: "docs/tables.md",
