@@ -1,10 +1,8 @@
 // The end of a matrix product: a tile of f32 accumulators leaves the registers that tensor cores would hold it in,
 // passes through shared memory, and is stored by rows in another type.
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-#include <cuda_fp8.h>
+#include "epilogue.cuh"
 
-constexpr int SIDE = 128, THREADS = 128;
+constexpr int THREADS = 128;
 
 // Four warps, in WARP_ROWS x WARP_COLUMNS, take turns at square instruction tiles of side MMA.
 template <class Out_, int WARP_ROWS_, int WARP_COLUMNS_, int MMA_> struct Tile {
@@ -58,18 +56,11 @@ template <class Tile, class Store> __device__ void shuffle(const float* in, Stor
     }
 }
 
-struct Scales {
-    float first, second;
-};
-
-// `rows` and `columns` are both null, or both hold SIDE scales.
 template <class Tile>
 __global__ void epilogue(const float* in, typename Tile::Out* out, Scales scales, const float* rows,
                          const float* columns) {
     shuffle<Tile>(in, [&](int row, int column, float value) {
-        value *= scales.first * scales.second;
-        if (rows) value *= rows[row] * columns[column];
-        out[row * SIDE + column] = typename Tile::Out(value);
+        out[row * SIDE + column] = typename Tile::Out(scaled(value, row, column, scales, rows, columns));
     });
 }
 

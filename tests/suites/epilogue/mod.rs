@@ -1,7 +1,8 @@
 //! The epilogue of a matrix product, after Composable Kernel's: one typed suite over 18
-//! configurations.
+//! configurations, and 9 more for Hopper.
 
 mod configurations;
+mod hopper;
 mod rejects;
 
 use std::marker::PhantomData;
@@ -13,6 +14,32 @@ const THREADS: usize = 128;
 
 pub trait Config: CudaType {
     type Out: Element;
+
+    fn launch(gpu: &Gpu, inputs: &Inputs, out: &mut Buffer<Self::Out>);
+}
+
+pub struct Inputs {
+    tile: Buffer<f32>,
+    scales: Scales,
+    rows: Option<Buffer<f32>>,
+    columns: Option<Buffer<f32>>,
+}
+
+impl Inputs {
+    fn by_scalars(gpu: &Gpu, tile: &[f32], scales: Scales) -> Self {
+        Self {
+            tile: gpu.upload(tile),
+            scales,
+            rows: None,
+            columns: None,
+        }
+    }
+
+    fn output<C: Config>(&self, gpu: &Gpu) -> Buffer<C::Out> {
+        let mut out = gpu.output(SIDE * SIDE);
+        C::launch(gpu, self, &mut out);
+        out
+    }
 }
 
 /// Four warps in `ROWS` × `COLUMNS`, over instruction tiles of `MMA` × `MMA`.
@@ -22,6 +49,12 @@ impl<Out: Element, const ROWS: usize, const COLUMNS: usize, const MMA: usize> Co
     for Tile<Out, ROWS, COLUMNS, MMA>
 {
     type Out = Out;
+
+    fn launch(gpu: &Gpu, inputs: &Inputs, out: &mut Buffer<Out>) {
+        launch!(gpu.compile("kernels/epilogue.cu"), epilogue<Self><<<1, THREADS>>>(
+            &inputs.tile, out, inputs.scales, inputs.rows.as_ref(), inputs.columns.as_ref(),
+        ));
+    }
 }
 
 impl<Out: CudaType, const ROWS: usize, const COLUMNS: usize, const MMA: usize> CudaType
@@ -73,16 +106,16 @@ fn rounded<Out: Element>(tile: &[f32]) -> Vec<Out> {
 }
 
 fn by_scalars<C: Config>(gpu: &Gpu, tile: &[f32], scales: Scales) -> Buffer<C::Out> {
-    let (kernels, mut out) = (gpu.compile("kernels/epilogue.cu"), gpu.output(SIDE * SIDE));
-    launch!(kernels, epilogue<C><<<1, THREADS>>>(&gpu.upload(tile), &mut out, scales, Null, Null));
-    out
+    Inputs::by_scalars(gpu, tile, scales).output::<C>(gpu)
 }
 
 fn by_vectors<C: Config>(gpu: &Gpu, tile: &[f32], rows: &[f32], columns: &[f32]) -> Buffer<C::Out> {
-    let (kernels, mut out) = (gpu.compile("kernels/epilogue.cu"), gpu.output(SIDE * SIDE));
-    let (tile, rows, columns) = (gpu.upload(tile), gpu.upload(rows), gpu.upload(columns));
-    launch!(kernels, epilogue<C><<<1, THREADS>>>(&tile, &mut out, UNSCALED, &rows, &columns));
-    out
+    let inputs = Inputs {
+        rows: Some(gpu.upload(rows)),
+        columns: Some(gpu.upload(columns)),
+        ..Inputs::by_scalars(gpu, tile, UNSCALED)
+    };
+    inputs.output::<C>(gpu)
 }
 
 fn scaled(tile: &[f32], rows: &[f32], columns: &[f32]) -> Vec<f64> {
@@ -93,59 +126,67 @@ fn scaled(tile: &[f32], rows: &[f32], columns: &[f32]) -> Vec<f64> {
         .collect()
 }
 
-#[typed_suite]
-pub mod suite {
-    use super::*;
+/// Options hold for all the types of a suite, so the types that need sm_90 have a copy of their own.
+macro_rules! define_suite {
+    ($name:ident($($option:tt)*)) => {
+        #[typed_suite]
+        pub mod $name {
+            use super::*;
 
-    #[gpu_test]
-    fn each_value_is_rounded_and_arrives_in_its_place<C: Config>(gpu: &Gpu) {
-        let tile = consecutive();
-        unit_check!(
-            by_scalars::<C>(gpu, &tile, UNSCALED),
-            rounded::<C::Out>(&tile),
-            shape = [SIDE, SIDE]
-        );
-    }
+            #[gpu_test($($option)*)]
+            fn each_value_is_rounded_and_arrives_in_its_place<C: Config>(gpu: &Gpu) {
+                let tile = consecutive();
+                unit_check!(
+                    by_scalars::<C>(gpu, &tile, UNSCALED),
+                    rounded::<C::Out>(&tile),
+                    shape = [SIDE, SIDE]
+                );
+            }
 
-    #[gpu_test]
-    fn each_digit_of_an_index_arrives_in_its_place<C: Config>(gpu: &Gpu) {
-        for (digit, tile) in digits::<C::Out>().enumerate() {
-            let out = by_scalars::<C>(gpu, &tile, UNSCALED);
-            unit_check!(
-                out,
-                rounded::<C::Out>(&tile),
-                shape = [SIDE, SIDE],
-                "digit {digit}"
-            );
+            #[gpu_test($($option)*)]
+            fn each_digit_of_an_index_arrives_in_its_place<C: Config>(gpu: &Gpu) {
+                for (digit, tile) in digits::<C::Out>().enumerate() {
+                    let out = by_scalars::<C>(gpu, &tile, UNSCALED);
+                    unit_check!(
+                        out,
+                        rounded::<C::Out>(&tile),
+                        shape = [SIDE, SIDE],
+                        "digit {digit}"
+                    );
+                }
+            }
+
+            #[gpu_test($($option)*)]
+            fn two_scalars_scale_the_tile<C: Config>(gpu: &Gpu) {
+                let tile: Vec<f32> = gpu.rng().uniform(SIDE * SIDE, -4.0..4.0);
+                let out = by_scalars::<C>(
+                    gpu,
+                    &tile,
+                    Scales {
+                        first: 0.75,
+                        second: -3.0,
+                    },
+                );
+                unit_check!(
+                    out,
+                    scaled(&tile, &[0.75; SIDE], &[-3.0; SIDE]),
+                    shape = [SIDE, SIDE]
+                );
+            }
+
+            #[gpu_test($($option)*)]
+            fn two_vectors_scale_its_rows_and_columns<C: Config>(gpu: &Gpu) {
+                let tile: Vec<f32> = gpu.rng().uniform(SIDE * SIDE, -4.0..4.0);
+                let (rows, columns) = (
+                    gpu.rng().uniform(SIDE, 0.25..4.0),
+                    gpu.rng().uniform(SIDE, 0.25..4.0),
+                );
+                let out = by_vectors::<C>(gpu, &tile, &rows, &columns);
+                unit_check!(out, scaled(&tile, &rows, &columns), shape = [SIDE, SIDE]);
+            }
         }
-    }
-
-    #[gpu_test]
-    fn two_scalars_scale_the_tile<C: Config>(gpu: &Gpu) {
-        let tile: Vec<f32> = gpu.rng().uniform(SIDE * SIDE, -4.0..4.0);
-        let out = by_scalars::<C>(
-            gpu,
-            &tile,
-            Scales {
-                first: 0.75,
-                second: -3.0,
-            },
-        );
-        unit_check!(
-            out,
-            scaled(&tile, &[0.75; SIDE], &[-3.0; SIDE]),
-            shape = [SIDE, SIDE]
-        );
-    }
-
-    #[gpu_test]
-    fn two_vectors_scale_its_rows_and_columns<C: Config>(gpu: &Gpu) {
-        let tile: Vec<f32> = gpu.rng().uniform(SIDE * SIDE, -4.0..4.0);
-        let (rows, columns) = (
-            gpu.rng().uniform(SIDE, 0.25..4.0),
-            gpu.rng().uniform(SIDE, 0.25..4.0),
-        );
-        let out = by_vectors::<C>(gpu, &tile, &rows, &columns);
-        unit_check!(out, scaled(&tile, &rows, &columns), shape = [SIDE, SIDE]);
-    }
+    };
 }
+
+define_suite!(suite());
+define_suite!(suite_for_hopper(min_sm = 90));
