@@ -72,3 +72,79 @@ KERNEL(store_under_bulk_reduction) {
     publish();
     out[i] = work[i] / 2;
 }
+
+// A barrier orders the threads, but not their writes before the copy's reads.
+KERNEL(tile_stored_without_proxy_fence) {
+    __shared__ alignas(16) int tile[128];
+    int i = threadIdx.x;
+    tile[i] = in[i];  // <- here
+    if (!faulty) ASM("fence.proxy.async.shared::cta;");
+    __syncthreads();
+    if (i == 0) store_tile(out, tile);  // <- here
+    ASM("cp.async.bulk.wait_group 0;");
+}
+
+// The same holds for the threads' reads and the next copy's writes.
+KERNEL(tile_reloaded_without_proxy_fence) {
+    __shared__ alignas(16) int tile[128];
+    __shared__ Mbarrier barriers[2];
+    int i = threadIdx.x;
+    if (i < 2) initialise(&barriers[i], 1);
+    publish();
+    if (i == 0) load_tile(tile, work, &barriers[0]);
+    wait_for_first_phase(&barriers[0]);
+    int zero = tile[i];  // <- here
+    if (!faulty) ASM("fence.proxy.async.shared::cta;");
+    __syncthreads();
+    if (i == 0) load_tile(tile, in, &barriers[1]);  // <- here
+    wait_for_first_phase(&barriers[1]);
+    out[i] = zero + tile[i];
+}
+
+// Leaving one group in flight would be right for the other stage of two, but this is the stage that was just stored.
+KERNEL(tile_reloaded_one_group_early) {
+    __shared__ alignas(16) int tile[128];
+    __shared__ Mbarrier barrier;
+    int i = threadIdx.x;
+    tile[i] = -1;
+    if (i == 0) initialise(&barrier, 1);
+    publish();
+    if (i == 0) {
+        store_tile(work, tile);  // <- here
+        ASM("cp.async.bulk.wait_group.read %0;", "n"(faulty ? 1 : 0));
+        load_tile(tile, in, &barrier);  // <- here
+    }
+    wait_for_first_phase(&barrier);
+    out[i] = tile[i];
+    ASM("cp.async.bulk.wait_group 0;");
+}
+
+// Every thread waits, but a group belongs to the thread that committed it, so the others have nothing to wait for.
+KERNEL(bulk_store_awaited_by_others) {
+    __shared__ alignas(16) int tile[128];
+    int i = threadIdx.x;
+    tile[i] = in[i];
+    publish();
+    if (i == 0) store_tile(work, tile);  // <- here
+    ASM("cp.async.bulk.wait_group.read 0;");
+    if (!faulty) __syncthreads();
+    ((volatile int*)tile)[i] = -1;  // <- here
+    out[i] = in[i];
+    ASM("cp.async.bulk.wait_group 0;");
+}
+
+// The two kinds of copy have separate groups.
+KERNEL(bulk_store_committed_as_plain_copy) {
+    __shared__ alignas(16) int tile[128];
+    int i = threadIdx.x;
+    tile[i] = in[i];
+    publish();
+    if (i == 0) ASM("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 512;", "l"(work), "r"(shared(tile)));  // <- here
+    if (faulty) ASM("cp.async.commit_group;");
+    else ASM("cp.async.bulk.commit_group;");
+    ASM("cp.async.bulk.wait_group.read 0;");
+    __syncthreads();
+    ((volatile int*)tile)[i] = -1;  // <- here
+    out[i] = in[i];
+    ASM("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
+}

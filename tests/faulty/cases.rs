@@ -129,6 +129,11 @@ macro_rules! with_cases {
                 tile_refilled_under_bulk_store: Race,
                 bulk_store_read_back_early: Undefined,
                 store_under_bulk_reduction: Race,
+                tile_stored_without_proxy_fence: ProxyFence,
+                tile_reloaded_without_proxy_fence: Unfenced,
+                tile_reloaded_one_group_early: Race,
+                bulk_store_awaited_by_others: Race,
+                bulk_store_committed_as_plain_copy: Race,
             }
             "control", min_sm = 80 {
                 barrier_in_each_branch: DivergentBarrier,
