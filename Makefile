@@ -2,7 +2,7 @@ CARGO ?= cargo
 PYTHON ?= python3
 ALL = --workspace --all-features
 
-.PHONY: demo test cuda test-debug test-third-party test-downstream test-cuda-back-end test-released test-guards test-adoption test-projects test-quality lint bench gpu-bundle ptx conformance-record
+.PHONY: demo test cuda cutlass test-debug test-third-party test-downstream test-cuda-back-end test-released test-guards test-adoption test-projects test-quality lint bench gpu-bundle ptx conformance-record
 
 demo: cuda
 	$(CARGO) run --example demo
@@ -14,12 +14,19 @@ test: cuda
 cuda:
 	@$(PYTHON) tools/install_cuda.py
 
+# CUTLASS's headers, for the third-party tests.
+cutlass: target/cutlass/installed
+
+target/cutlass/installed: tests/third_party/requirements.txt
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --upgrade --target target/cutlass --requirement $<
+	touch $@
+
 # The suites and the faulty kernels, compiled with -G.
 test-debug: cuda
 	GPUTEST_DEBUG=1 $(CARGO) test $(ALL) --test suites --test faulty
 
-# candle's kernels, and NVIDIA's CUB, cooperative groups and wmma.
-test-third-party: cuda
+# candle's kernels, Triton's, and NVIDIA's CUTLASS, CUB, cooperative groups and wmma.
+test-third-party: cuda cutlass
 	$(CARGO) test $(ALL) --test third_party
 
 test-downstream: cuda
@@ -73,7 +80,7 @@ bench: cuda
 	$(CARGO) bench $(ALL) --profile dev --bench '*'
 	$(PYTHON) benches/rebuild.py
 
-gpu-bundle:
+gpu-bundle: cutlass
 	$(PYTHON) tools/bundle.py
 
 # The first run rewrites stale PTX of the runtime's own kernels, and fails for having done so.

@@ -13,6 +13,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 # What is read at run time: kernels, snapshots, records, and the benchmarks' peers.
 DATA = ["Cargo.toml", "cuda-requirements.txt", "kernels", "tests", "benches", "gputest-runtime", "gputest-sim"]
+# `make cutlass` installs these, and the tests look for them at the same place in the bundle.
+CUTLASS_HEADERS = "target/cutlass/cutlass_library/source/include"
 # These run the Rust compiler, read every crate's source, or test a tool that uses only the simulator.
 LEFT_OUT = {"compile_fail", "structure", "cargo-gputest", "tool"}
 # These read the lines of their own Rust source, which a stripped program does not have.
@@ -73,7 +75,7 @@ def main() -> None:
             skips = [f"--skip={test}" for test in SKIPPED.get(name, [])]
             parts[part].add(shlex.join(["program", str(package), name, *skips]))
 
-    for name in DATA:
+    for name in [*DATA, CUTLASS_HEADERS]:
         if (ROOT / name).is_dir():
             shutil.copytree(ROOT / name, bundle / name, dirs_exist_ok=True)
         else:
