@@ -35,7 +35,7 @@ macro_rules! with_faults {
             PhaseNeverFlips: [(Race, &[PRODUCT]), (Deadlock, &[WAIT_FOR_FULL])], could_hang = true;
             PhaseOneAhead: [(Deadlock, &[WAIT_FOR_EMPTY])], could_hang = true;
             ExitBeforePeer: [(ExitedBlock, &[RELEASE])], could_hang = false;
-            ExitUnderStore: [(ExitedBlock, &[STORE])], could_hang = false;
+            ExitUnderStore: [(UnawaitedCopy, &[STORE])], could_hang = false;
             NoWaitForPrerequisite: [(DependentLaunch, &[LOAD_OF_A])], could_hang = false;
         }
     };

@@ -38,9 +38,10 @@ pub fn source(fault: &str) -> Source {
     Source::file(PATH).define("FAULT", fault)
 }
 
-/// Launches and checks. The factors are whole numbers, whose sums are exact in any order.
+/// Launches and checks. Gives the error, or else the first warning.
 pub fn run(gpu: &Gpu, source: Source, size: Size) -> Result<(), Error> {
     let Size { m, n, k } = size;
+    // Sums of whole numbers are exact in any order.
     let whole = |count| -> Vec<f32> {
         let values: Vec<i8> = gpu.rng().uniform(count, -9..10);
         values.into_iter().map(f32::from).collect()
@@ -66,6 +67,7 @@ pub fn run(gpu: &Gpu, source: Source, size: Size) -> Result<(), Error> {
     });
     launch!(kernels, narrow<<<a.len().div_ceil(THREADS), THREADS>>>(&gpu.upload(&a_values), &mut a, a.len() as i32));
     try_launch!(kernels, dependent product<<<size.blocks(), THREADS, cluster = BLOCKS>>>(a_map, b_map, c_map, n as i32, k as i32))?;
+    gpu.take_warnings().into_iter().next().map_or(Ok(()), Err)?;
 
     let mut want: Vec<f32> = Vec::new();
     for row in a_values.chunks(k) {
