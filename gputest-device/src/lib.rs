@@ -17,7 +17,8 @@ pub const STAND_IN_MARK: &str = "gputestStandIn";
 /// The environment variable that chooses the device.
 pub const VARIABLE: &str = "GPUTEST_DEVICE";
 
-const DRIVER: &str = if cfg!(windows) {
+/// The file of NVIDIA's driver.
+pub const DRIVER: &str = if cfg!(windows) {
     "nvcuda.dll"
 } else {
     "libcuda.so.1"

@@ -4,18 +4,20 @@
 //! a CUDA older than 11.8. The types are those of `cuda.h`.
 
 use std::ffi::{c_int, c_void};
-use std::sync::LazyLock;
 
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::{CUfunction, CUresult, CUstream};
 use gputest_sim::limits::PORTABLE_CLUSTER_BLOCKS;
-use libloading::Library;
 
+use super::by_name;
 use super::module::DriverFunction;
 use crate::backend::interface::CheckedLaunch;
 
 /// `CUDA_ERROR_INVALID_CLUSTER_SIZE`.
 pub(super) const INVALID_CLUSTER_SIZE: u32 = 912;
+
+/// No driver that knows an sm_90 card is too old to have the functions.
+const TOO_OLD: DriverError = DriverError(CUresult::CUDA_ERROR_NOT_SUPPORTED);
 
 /// Values of `CUlaunchAttributeID`.
 const COOPERATIVE: u32 = 2;
@@ -59,20 +61,6 @@ impl Attribute {
     }
 }
 
-/// # Safety
-///
-/// `F` must be the type of the driver's function of this name.
-unsafe fn driver_function<F: Copy>(name: &str) -> Result<F, DriverError> {
-    static DRIVER: LazyLock<Option<Library>> = LazyLock::new(|| gputest_device::open_driver().ok());
-    // SAFETY: the caller vouches for the type, and the library is never closed.
-    let found = DRIVER
-        .as_ref()
-        .and_then(|driver| unsafe { driver.get::<F>(name) }.ok());
-    found
-        .map(|function| *function)
-        .ok_or(DriverError(CUresult::CUDA_ERROR_NOT_FOUND))
-}
-
 /// Queues the kernel, and opts in to a cluster that is past the portable size.
 ///
 /// # Safety
@@ -109,10 +97,10 @@ pub(super) unsafe fn enqueue(
     // and the caller vouches for the rest.
     unsafe {
         if cluster_blocks > PORTABLE_CLUSTER_BLOCKS {
-            let set = driver_function::<SetAttribute>("cuFuncSetAttribute")?;
+            let set = by_name::function::<SetAttribute>("cuFuncSetAttribute").ok_or(TOO_OLD)?;
             set(function.0, NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1).result()?;
         }
-        let launch_kernel = driver_function::<LaunchKernel>("cuLaunchKernelEx")?;
+        let launch_kernel = by_name::function::<LaunchKernel>("cuLaunchKernelEx").ok_or(TOO_OLD)?;
         launch_kernel(
             &config,
             function.0,

@@ -1,5 +1,6 @@
 //! A GPU as a back end. Only this module calls the driver.
 
+mod by_name;
 mod device_backend;
 mod extended_launch;
 mod gate;

@@ -3,12 +3,11 @@
 //! cudarc has the encoders only when it is built for CUDA 12 or later, which the user's crate
 //! decides. So they are looked up by name.
 
-use std::sync::LazyLock;
-
 use cudarc::driver::sys::CUresult;
 use gputest_sim::tensor_map::{BYTES, Descriptor, Traversal};
-use libloading::{Library, Symbol};
+use libloading::Symbol;
 
+use super::by_name;
 use super::status::Doing;
 use crate::base::error::{Error, ErrorKind, Result};
 
@@ -56,18 +55,8 @@ type EncodeIm2col = unsafe extern "C" fn(
 ///
 /// `F` must be the function's type.
 unsafe fn function<F>(name: &str) -> Result<Symbol<'static, F>> {
-    static DRIVER: LazyLock<Option<Library>> = LazyLock::new(|| {
-        let file = if cfg!(windows) {
-            "nvcuda.dll"
-        } else {
-            "libcuda.so.1"
-        };
-        // SAFETY: the driver is open already, so this runs no code.
-        unsafe { Library::new(file) }.ok()
-    });
     // SAFETY: the caller vouches for the type.
-    let found = DRIVER.as_ref().map(|driver| unsafe { driver.get(name) });
-    found.and_then(Result::ok).ok_or_else(|| {
+    unsafe { by_name::function(name) }.ok_or_else(|| {
         let message = format!("the NVIDIA driver lacks `{name}`, which came with CUDA 12.0");
         Error::new(ErrorKind::Device, message)
     })
