@@ -34,7 +34,7 @@ fn rules(opcode: &str) -> &'static [Rule] {
         "ex2" => &[(75, &[HALVES]), (90, &[BF16])],
         "dp2a" | "dp4a" => &[(61, &[])],
         "cvt" => &[
-            (72, &["pack"]), (75, &["pack", "u4|s4|u2|s2"]),
+            (70, &["satfinite"]), (72, &["pack"]), (75, &["pack", "u4|s4|u2|s2"]),
             (80, &["relu|f16x2|bf16|bf16x2|tf32"]), (89, &["e4m3x2|e5m2x2"]),
             (90, &["bf16", "f16|f64|u8|s8|u16|s16|u32|s32|u64|s64"]), (90, &["tf32", "rn|rz"]),
             (BLACKWELL, &["tf32", "rn|rz", "satfinite"]), (BLACKWELL, &["e4m3x2|e5m2x2", "bf16x2"]),
@@ -58,7 +58,8 @@ fn rules(opcode: &str) -> &'static [Rule] {
         "prefetch" => &[(80, &["L2::evict*"]), (90, &["tensormap"])],
         "cvta" | "isspacep" => &[(70, &["param*"]), (90, &["shared::cluster"])],
         "bar" | "barrier" => &[(90, &["cluster"])],
-        "fence" => &[(70, &[]), (90, &["cluster|async|async::*|tensormap::*|acquire|release"])],
+        // The ISA gives `.acquire` and `.release` to sm_90, but the assembler takes them earlier.
+        "fence" => &[(70, &[]), (90, &["cluster|async|async::*|tensormap::*"])],
         "mbarrier" => &[(80, &[]), (90, &["expect_tx|complete_tx|try_wait|cluster|shared::cluster|relaxed"])],
         "redux" => &[(80, &[]), (BLACKWELL, &["f32"])],
         "wmma" => &[(70, &[]), (72, &["s8|u8|s32"]), (75, &["m8n8k32|m8n8k128"]), (80, &["f64|bf16|m16n16k8|and"])],
