@@ -1,5 +1,6 @@
 //! What a launch takes and what it gives.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::byte_set::Touched;
@@ -83,6 +84,14 @@ pub struct Launch<'a> {
 pub struct Prerequisite {
     pub(crate) kernel: String,
     pub(crate) touched: Vec<Touched>,
+}
+
+impl Prerequisite {
+    /// Whether the launch touched any of these addresses.
+    #[must_use]
+    pub fn touches(&self, addresses: Range<u64>) -> bool {
+        (self.touched.iter()).any(|touched| touched.bytes.first_among(addresses.clone()).is_some())
+    }
 }
 
 /// What one launch may use.

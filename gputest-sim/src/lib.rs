@@ -33,6 +33,7 @@ mod placement;
 mod probe;
 mod program;
 mod report;
+mod shared_matrix;
 mod simd;
 mod syntax;
 mod tensor;

@@ -5,6 +5,7 @@
 use crate::compute::Compute;
 use crate::lanes::{LANES, Row};
 use crate::mask::LaneMask;
+use crate::shared_matrix::SharedMatrix;
 use crate::syntax::{Operand, Space, Type};
 
 /// An operand and the type that it is read or written as. The type decides how many rows it has,
@@ -78,4 +79,16 @@ pub(crate) struct TensorOperation<'a> {
     /// The `[address]` operand of an instruction that touches memory.
     pub address: Option<(Operand<'a>, Space)>,
     pub run: Box<TensorFunction>,
+}
+
+/// Takes the rows of A, B and C, which it may change, and fills those of D.
+pub(crate) type ProductFunction = dyn Fn(&mut [Fragment], &mut [Fragment]) + Send + Sync;
+
+/// One warp's share of a `wgmma.mma_async`. A factor in shared memory is given to `run` as its chunks,
+/// laid end to end in rows.
+pub(crate) struct WarpgroupProduct {
+    /// `None` if A is in registers.
+    pub a: Option<SharedMatrix>,
+    pub b: SharedMatrix,
+    pub run: Box<ProductFunction>,
 }

@@ -15,7 +15,7 @@ pub struct Form {
     pub name: String,
     pub outputs: Vec<Kind>,
     pub inputs: Vec<Kind>,
-    /// Reads `i0`, `i1`, .. and writes `o0`, `o1`, .. It may use `lane`, `t0`..`t3` (32 bits),
+    /// Reads `i0`, `i1`, .. and writes `o0`, `o1`, .. It may use `lane`, `block`, `t0`..`t3` (32 bits),
     /// `w0`..`w3` (64 bits) and the addresses of the warp's scratch: `global` and `shared`.
     pub body: String,
     /// How far from the true value the ISA lets it be, if it is approximate.
@@ -144,18 +144,18 @@ impl Form {
         };
         let mut text = format!(
             ".visible .entry {name}(.param .u64 inputs, .param .u64 outputs, .param .u64 scratch) {cluster} {{
-            .reg .b32 lane, shared, t<4>;
+            .reg .b32 lane, block, shared, t<4>;
             .reg .b64 from, to, global, w<4>;
             mov.u32 lane, %tid.x;
             mov.u32 t0, %ctaid.z; mov.u32 t1, %nctaid.y; mov.u32 t2, %ctaid.y; mad.lo.u32 t0, t0, t1, t2;
-            mov.u32 t1, %nctaid.x; mov.u32 t2, %ctaid.x; mad.lo.u32 t0, t0, t1, t2;
-            mad.lo.u32 t1, t0, {threads}, lane;
+            mov.u32 t1, %nctaid.x; mov.u32 t2, %ctaid.x; mad.lo.u32 block, t0, t1, t2;
+            mad.lo.u32 t1, block, {threads}, lane;
             ld.param.u64 from, [inputs];
             ld.param.u64 to, [outputs];
             ld.param.u64 global, [scratch];
             mad.wide.u32 from, t1, 8, from;
             mad.wide.u32 to, t1, 8, to;
-            mad.wide.u32 global, t0, {SCRATCH_BYTES}, global;
+            mad.wide.u32 global, block, {SCRATCH_BYTES}, global;
             mov.u32 shared, tile;\n"
         );
         let mut stores = String::new();

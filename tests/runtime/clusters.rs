@@ -89,9 +89,10 @@ fn a_cluster_may_be_the_kernels_own_or_cooperative(gpu: &Gpu) {
 }
 
 const PIPELINE: &str = r#"
+    __device__ int seven = 7;
     __global__ void produce(int* value) {
         asm volatile("griddepcontrol.launch_dependents;");
-        *value = 7;
+        *value = seven;
     }
     __global__ void consume(const int* value, int* out, bool waits) {
         if (waits) asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -124,5 +125,6 @@ fn only_a_dependent_launch_that_comes_next_overlaps_its_prerequisite(gpu: &Gpu) 
     let too_early = ErrorKind::Fault(FindingKind::DependentLaunch);
     assert_refused(after(&|| ()), too_early, &["griddepcontrol.wait"]);
     after(&|| launch!(kernels, idle<<<1, 1>>>())).unwrap();
-    after(&|| drop(gpu.upload(&[1]))).unwrap();
+    assert_refused(after(&|| drop(gpu.upload(&[1]))), too_early, &[]);
+    after(&|| kernels.set("seven", &[7])).unwrap();
 }

@@ -39,8 +39,8 @@ struct State {
     device: Device,
     tenant: Option<Tenant>,
     modules: Vec<(ModuleId, Arc<Program>)>,
-    /// What a dependent launch could overlap. A write by the host comes after the whole of the
-    /// previous launch, so it ends this.
+    /// What a dependent launch could overlap. The host can write that launch's bytes only once it has
+    /// ended, so such a write ends this.
     prerequisite: Option<Prerequisite>,
 }
 
@@ -116,7 +116,8 @@ impl Simulator {
     ) -> Result<()> {
         let mut state = lock(&self.state);
         if direction == Direction::Write {
-            state.prerequisite = None;
+            let written = address..address + len as u64;
+            state.prerequisite.take_if(|launch| launch.touches(written));
         }
         match state.tenant {
             Some(tenant) => tenant.access(direction, address, len, use_them)?,

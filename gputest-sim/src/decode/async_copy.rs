@@ -9,11 +9,6 @@ use crate::error::Result;
 use crate::ir::{AsyncCopy, CopyQueue, GroupWait, MbarrierKind, OpKind, Reg};
 use crate::syntax::{Instruction, Modifiers, Operand, Space, Type};
 
-#[inline(never)]
-pub(super) fn emit(builder: &mut Builder<'_>, copy: AsyncCopy) {
-    builder.emit(OpKind::AsyncCopy(Box::new(copy)));
-}
-
 pub(super) fn async_copy<'s>(
     builder: &mut Builder<'s>,
     instruction: &Instruction<'s>,
@@ -38,7 +33,7 @@ pub(super) fn async_copy<'s>(
         (Some("commit_group"), []) => AsyncCopy::Commit(CopyQueue::Plain),
         (Some("wait_group"), &[Operand::Int(pending)]) => wait(pending),
         (Some("wait_all"), []) => {
-            emit(builder, AsyncCopy::Commit(CopyQueue::Plain));
+            builder.emit_async(AsyncCopy::Commit(CopyQueue::Plain));
             wait(0)
         }
         (Some("mbarrier"), [barrier]) if modifiers.flag("arrive") && modifiers.flag("b64") => {
@@ -60,7 +55,7 @@ pub(super) fn async_copy<'s>(
         }
         _ => return Err(instruction.malformed("has the wrong operands")),
     };
-    emit(builder, copy);
+    builder.emit_async(copy);
     Ok(())
 }
 

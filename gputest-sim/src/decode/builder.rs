@@ -6,7 +6,7 @@ use super::names::{Binding, NameScopes};
 use super::rows::pair;
 use crate::compute::{Compute, MAX_RESULTS, MAX_SOURCES};
 use crate::error::Result;
-use crate::ir::{AluOp, GuardPredicate, Input, Op, OpKind, Provenance, Reg};
+use crate::ir::{AluOp, AsyncCopy, GuardPredicate, Input, Op, OpKind, Provenance, Reg};
 use crate::lanes::WORD_BYTES;
 use crate::mask::ByteMask;
 use crate::operation::TaintFlow;
@@ -55,6 +55,11 @@ impl<'s> Builder<'s> {
         let guard = self.guard;
         executable.ops.push(Op { guard, kind });
         executable.provenance.push(self.provenance);
+    }
+
+    #[inline(never)]
+    pub fn emit_async(&mut self, copy: AsyncCopy) {
+        self.emit(OpKind::AsyncCopy(Box::new(copy)));
     }
 
     /// Emits what `ret` does.

@@ -1,7 +1,6 @@
 //! `cp.async.bulk` and `cp.reduce.async.bulk`, with and without a tensor map, `st.async` and
 //! `red.async`, and `tensormap`.
 
-use super::async_copy::emit;
 use super::atomic::OPERATORS;
 use super::builder::Builder;
 use super::qualifiers::{scope, vector_width};
@@ -41,7 +40,7 @@ pub(super) fn bulk_copy<'s>(
         }
         _ => return Err(instruction.malformed("has the wrong operands")),
     };
-    emit(builder, copy);
+    builder.emit_async(copy);
     Ok(())
 }
 
@@ -207,7 +206,7 @@ pub(super) fn from_registers<'s>(
             .transpose()?,
         ty: Some(ty),
     };
-    emit(builder, AsyncCopy::Bulk(copy));
+    builder.emit_async(AsyncCopy::Bulk(copy));
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::ir::{AsyncProduct, OpKind, WarpgroupOp};
 use crate::memory_model::Direction::{Read, Write};
 use crate::syntax::{Instruction, Modifiers, Operand, Type};
-use crate::tensor::WarpgroupProduct;
+use crate::tensor;
 
 pub(super) fn wgmma<'s>(
     builder: &mut Builder<'s>,
@@ -34,7 +34,7 @@ fn product<'s>(
     instruction: &Instruction<'s>,
     modifiers: &mut Modifiers<'s>,
 ) -> Result<AsyncProduct> {
-    let (product, [d, a]) = WarpgroupProduct::decode(instruction, modifiers)?;
+    let (product, [d, a]) = tensor::decode_wgmma(instruction, modifiers)?;
     Ok(AsyncProduct {
         product,
         accumulator: fragment_rows(builder, &[d], Write)?,

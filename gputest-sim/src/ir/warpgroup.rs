@@ -1,7 +1,7 @@
 //! The operations that the four warps of a warpgroup run together.
 
 use super::register::Reg;
-use crate::tensor::WarpgroupProduct;
+use crate::operation::WarpgroupProduct;
 
 /// The forms of `wgmma`, and `setmaxnreg`.
 pub(crate) enum WarpgroupOp {

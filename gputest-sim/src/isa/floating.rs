@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::float::{Format, Rounding};
 use crate::operation::{AluOperation, TaintFlow};
 use crate::syntax::Type;
+use crate::tensor_map::FILL_NAN;
 
 const F32_AND_F64: &[Type] = &[Type::F32, Type::F64];
 
@@ -36,6 +37,16 @@ pub(super) fn arithmetic<'a>(decoder: &mut AluDecoder<'a>) -> Result<AluOperatio
     }
 
     let ty = float.ty;
+    if decoder.flag_if(float.is_half() && is_fma, "oob") {
+        // This is the NaN that a tensor copy gives for an element outside its tensor.
+        let is_outside = |bits: u64| bits as u16 & 0x7fff == FILL_NAN;
+        return decoder.finish_elementwise(ty, 3, move |[a, b, c, ..]| {
+            match is_outside(a) || is_outside(b) {
+                true => 0,
+                false => env.fma(a, b, c),
+            }
+        });
+    }
     match opcode {
         "add" => decoder.finish_elementwise(ty, 2, move |[a, b, ..]| env.add(a, b)),
         "sub" => decoder.finish_elementwise(ty, 2, move |[a, b, ..]| env.sub(a, b)),

@@ -16,7 +16,7 @@ mod shape;
 mod sparse;
 mod wgmma;
 
-pub(crate) use wgmma::{SharedMatrix, WarpgroupProduct};
+pub(crate) use wgmma::decode as decode_wgmma;
 
 use crate::error::Result;
 use crate::operation::TensorOperation;

@@ -26,4 +26,4 @@ pub use descriptor::{
 pub use encoding::{BYTES, replace_address};
 pub(crate) use encoding::{Field, replace};
 pub(crate) use traversal::{Piece, Request, swizzle};
-pub(crate) use values::Element;
+pub(crate) use values::{Element, FILL_NAN};

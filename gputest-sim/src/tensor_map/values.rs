@@ -5,7 +5,7 @@ use crate::float::{Format, Rounding};
 use crate::syntax::Type;
 
 /// Repeated, these bits are a NaN in every float format of 16 bits or more.
-const FILL_NAN: u16 = 0x7ff7;
+pub(crate) const FILL_NAN: u16 = 0x7ff7;
 
 /// What a reduction computes in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -121,6 +121,10 @@ fn one_warps_wait_frees_the_stage_for_the_whole_warpgroup() {
     );
     let finding = product_then(&format!("{COMMIT} bar.sync 0; {overwrite} {WAIT}")).finds(Race);
     assert_eq!(finding.sites[1].role, Role::ProductRead);
+    product_then(&format!(
+        "{COMMIT} bar.sync 0; @%p9 st.shared.u32 [b], %r5; {WAIT}"
+    ))
+    .finds(Race);
     // The second half of the variable is no part of the matrix.
     product_then(&format!("{COMMIT} @%p9 st.shared.u32 [b+256], 0; {WAIT}")).clean();
 }

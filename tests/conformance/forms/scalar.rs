@@ -172,12 +172,27 @@ pub fn float() -> Vec<Form> {
     .concat()
 }
 
+/// `fma.oob`, with the NaN of a tensor copy, or its negation, in the low half of each operand in turn.
+fn with_tensor_fill() -> Vec<Form> {
+    let mut forms = Vec::new();
+    for operand in ["i0", "i1", "i2"] {
+        for nan in ["0x7ff7", "0xfff7"] {
+            let name = format!("fma.rn.oob.{{f16,bf16}}x2 with {nan} in {operand}");
+            let body = format!("bfi.b32 {operand}, {nan}, {operand}, 0, 16; OP OUT, IN;");
+            forms.extend(custom(&name, "T < T T T", &body));
+        }
+    }
+    forms
+}
+
 pub fn half() -> Vec<Form> {
     [
         plain("{add,sub,mul}{,.rn}{,.ftz}{,.sat}.f16{,x2}", "T < T T"),
         plain("{add,sub,mul}{,.rn}.bf16{,x2}", "T < T T"),
         plain("fma.rn{,.ftz}{,.sat,.relu}.f16{,x2}", "T < T T T"),
         plain("fma.rn{,.relu}.bf16{,x2}", "T < T T T"),
+        plain("fma.rn.oob{,.relu}.{f16,bf16}{,x2}", "T < T T T"),
+        with_tensor_fill(),
         plain("{abs,neg}.{f16,ftz.f16,bf16}{,x2}", "T < T"),
         plain("{min,max}{,.ftz}{,.NaN}{,.xorsign.abs}.f16{,x2}", "T < T T"),
         plain("{min,max}{,.NaN}{,.xorsign.abs}.bf16{,x2}", "T < T T"),

@@ -6,7 +6,7 @@ pub fn warp() -> Vec<Form> {
     // Segments of 32, 16, 8, 4 or 2 lanes, by warp, encoded as `__shfl_sync` and its relatives do.
     let shuffle = |clamp: u32| {
         format!(
-            "mov.u32 t0, %ctaid.x; rem.u32 t0, t0, 5; shr.u32 t0, 32, t0; sub.u32 t0, 32, t0; shl.b32 t0, t0, 8;
+            "rem.u32 t0, block, 5; shr.u32 t0, 32, t0; sub.u32 t0, 32, t0; shl.b32 t0, t0, 8;
             or.b32 t0, t0, {clamp}; OP o0|o1, i0, i1, t0, -1;"
         )
     };

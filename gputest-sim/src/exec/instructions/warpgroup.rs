@@ -20,8 +20,8 @@ use crate::memory_model::Direction;
 use crate::observe::event::{Completion, Observer, SyncEvent, WIDEST_PIECE};
 use crate::operation::Fragment;
 use crate::report::{Cause, FoldKey, Origin};
+use crate::shared_matrix::SharedMatrix;
 use crate::syntax::Space;
-use crate::tensor::SharedMatrix;
 
 #[inline(never)]
 pub(crate) fn run(step: &mut Step<impl Observer>, op: &WarpgroupOp) -> Next {
@@ -108,7 +108,7 @@ fn multiply(step: &mut Step<impl Observer>, op: &AsyncProduct) {
         });
     }
     let mut results = vec![Fragment::default(); op.accumulator.len()];
-    product.run(&mut sources, &mut results);
+    (product.run)(&mut sources, &mut results);
     for (&reg, result) in op.accumulator.iter().zip(&results) {
         warp.write(reg, result);
     }

@@ -255,7 +255,9 @@ pub(super) fn report_collision(
         kind: collision.transfer.kind,
         thread: collision.starter,
     };
-    let is_same_value = access.unchanged.contains(collision.lane);
+    // A stage that is refilled too soon is a fault even with equal test data.
+    let refills_stage = matches!(access.area, Area::Shared(_)) && !copy.kind.writes();
+    let is_same_value = access.unchanged.contains(collision.lane) && !refills_stage;
     if is_same_value && is_redundant_store(access.area, write, copy) {
         return;
     }
