@@ -4,26 +4,13 @@ use std::ops::RangeInclusive;
 
 use super::builder::Builder;
 use super::bulk_copy::from_registers;
-use super::qualifiers::{atomic_semantics, vector_width, without_hints};
+use super::qualifiers::{OPERATORS, atomic_semantics, vector_width, without_hints};
 use super::rows::RowList;
 use crate::error::Result;
 use crate::ir::{Atomic, AtomicOperator, OpKind, Update};
 use crate::isa;
 use crate::memory_model::Direction::{Read, Write};
 use crate::syntax::{Instruction, Modifiers, Type};
-
-pub(super) const OPERATORS: &[(&str, AtomicOperator)] = &[
-    ("cas", AtomicOperator::CompareAndSwap),
-    ("exch", AtomicOperator::Exchange),
-    ("add", AtomicOperator::Add),
-    ("min", AtomicOperator::Min),
-    ("max", AtomicOperator::Max),
-    ("inc", AtomicOperator::Increment),
-    ("dec", AtomicOperator::Decrement),
-    ("and", AtomicOperator::And),
-    ("or", AtomicOperator::Or),
-    ("xor", AtomicOperator::Xor),
-];
 
 /// The bytes that one lane's atomic may update.
 const SIZES: RangeInclusive<usize> = 2..=16;

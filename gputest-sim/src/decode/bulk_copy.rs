@@ -1,9 +1,8 @@
 //! `cp.async.bulk` and `cp.reduce.async.bulk`, with and without a tensor map, `st.async` and
 //! `red.async`, and `tensormap`.
 
-use super::atomic::OPERATORS;
 use super::builder::Builder;
-use super::qualifiers::{scope, vector_width};
+use super::qualifiers::{OPERATORS, scope, vector_width};
 use super::rows::pair;
 use crate::error::Result;
 use crate::ir::{

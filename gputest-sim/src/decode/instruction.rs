@@ -8,12 +8,12 @@ use super::{
 };
 use crate::compute::{Compute, MAX_SOURCES};
 use crate::error::Result;
-use crate::ir::{GuardPredicate, Matrix, MatrixKind, OpKind, Reg};
+use crate::ir::{GuardPredicate, Matrix, MatrixKind, OpKind};
 use crate::lanes::WORD_BYTES;
 use crate::mask::ByteMask;
 use crate::memory_model::Direction;
 use crate::mode::Mode;
-use crate::operation::{AluOperation, TaintFlow, TensorOperation, TypedOperand};
+use crate::operation::{AluOperation, TaintFlow, TensorOperation};
 use crate::syntax::{Instruction, Modifiers, NamedGuard};
 use crate::{isa, tensor};
 
@@ -121,8 +121,8 @@ fn emit_tensor_operation<'s>(
     operation: TensorOperation<'s>,
 ) -> Result<()> {
     let matrix = Matrix {
-        sources: fragment_rows(builder, &operation.sources, Direction::Read)?,
-        results: fragment_rows(builder, &operation.destinations, Direction::Write)?,
+        sources: builder.fragment_rows(&operation.sources, Direction::Read)?,
+        results: builder.fragment_rows(&operation.destinations, Direction::Write)?,
         address: match &operation.address {
             Some((operand, space)) => Some(builder.address(operand, *space)?),
             None => None,
@@ -131,22 +131,6 @@ fn emit_tensor_operation<'s>(
     };
     builder.emit(OpKind::Matrix(Box::new(matrix)));
     Ok(())
-}
-
-/// The rows of every member of every operand, in order.
-#[inline(never)]
-pub(super) fn fragment_rows<'s>(
-    builder: &mut Builder<'s>,
-    operands: &[TypedOperand<'s>],
-    direction: Direction,
-) -> Result<Vec<Reg>> {
-    let mut rows = Vec::new();
-    for (operand, ty) in operands {
-        for member in operand.members() {
-            rows.extend_from_slice(&builder.scalar(member, *ty, direction)?);
-        }
-    }
-    Ok(rows)
 }
 
 /// Sets the high word of each wide register to which the instruction wrote a narrower type.

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::ir::{Address, Input, OpKind, Reg};
 use crate::lanes::WORD_BYTES;
 use crate::memory_model::Direction;
-use crate::operation::TaintFlow;
+use crate::operation::{TaintFlow, TypedOperand};
 use crate::syntax::{Operand, Space, Symbol, Type};
 
 /// The start of the name of each table of CUDA's math library.
@@ -186,6 +186,22 @@ impl<'s> Builder<'s> {
         let mut rows = RowList::default();
         for member in operand.members() {
             rows.extend(&self.scalar(member, ty, direction)?);
+        }
+        Ok(rows)
+    }
+
+    /// The rows of every member of every operand, in order.
+    #[inline(never)]
+    pub fn fragment_rows(
+        &mut self,
+        operands: &[TypedOperand<'s>],
+        direction: Direction,
+    ) -> Result<Vec<Reg>> {
+        let mut rows = Vec::new();
+        for (operand, ty) in operands {
+            for member in operand.members() {
+                rows.extend_from_slice(&self.scalar(member, *ty, direction)?);
+            }
         }
         Ok(rows)
     }

@@ -1,7 +1,21 @@
-//! The modifiers that many memory instructions share: vector width, order, scope and cache hints.
+//! The modifiers that many memory instructions share: operator, vector width, order, scope and cache hints.
 
+use crate::ir::AtomicOperator;
 use crate::memory_model::{Caching, MemoryOrder, Scope, Semantics, Strength};
 use crate::syntax::{Instruction, Modifiers};
+
+pub(super) const OPERATORS: &[(&str, AtomicOperator)] = &[
+    ("cas", AtomicOperator::CompareAndSwap),
+    ("exch", AtomicOperator::Exchange),
+    ("add", AtomicOperator::Add),
+    ("min", AtomicOperator::Min),
+    ("max", AtomicOperator::Max),
+    ("inc", AtomicOperator::Increment),
+    ("dec", AtomicOperator::Decrement),
+    ("and", AtomicOperator::And),
+    ("or", AtomicOperator::Or),
+    ("xor", AtomicOperator::Xor),
+];
 
 const CACHE_HINTS: &[&str] = &[
     "ca",

@@ -1,7 +1,6 @@
 //! `wgmma` and `setmaxnreg`.
 
 use super::builder::Builder;
-use super::instruction::fragment_rows;
 use super::rows::pair;
 use crate::error::Result;
 use crate::ir::{AsyncProduct, OpKind, WarpgroupOp};
@@ -37,8 +36,8 @@ fn product<'s>(
     let (product, [d, a]) = tensor::decode_wgmma(instruction, modifiers)?;
     Ok(AsyncProduct {
         product,
-        accumulator: fragment_rows(builder, &[d], Write)?,
-        a: fragment_rows(builder, &[a], Read)?,
+        accumulator: builder.fragment_rows(&[d], Write)?,
+        a: builder.fragment_rows(&[a], Read)?,
         b: pair(&builder.source(&instruction.operands[2], Type::B64)?),
         accumulates: builder.source_row(&instruction.operands[3], Type::Pred)?,
     })

@@ -4,7 +4,7 @@
 //! The bytes move at once, and the mbarrier hears of them at once. Each access says how its copy
 //! would end, and the observer decides who may rely on it.
 
-use super::chunks::{Chunk, Mover, Place, Reduction, Way};
+use super::chunks::{Chunk, Mover, Place, Reduction, Way, address_of};
 use super::mbarrier::{self, MbarrierUse};
 use super::tensor_map;
 use crate::address::Slot;
@@ -40,15 +40,6 @@ pub(crate) fn start(step: &mut Step<impl Observer>, op: &BulkCopy) -> OrHalt {
     }
     step.lanes = running;
     Ok(())
-}
-
-/// The generic address that an operand gives in the first running lane, unless it is undefined.
-pub(super) fn address_of(step: &mut Step<impl Observer>, operand: &Address) -> Option<u64> {
-    let pointers = Pointers::of(step, operand);
-    pointers
-        .faulted
-        .is_empty()
-        .then(|| pointers.address(step.first_lane()))
 }
 
 /// The one running lane's value of a row that decides something.

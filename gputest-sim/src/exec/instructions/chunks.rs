@@ -4,10 +4,10 @@
 //! in them, and the observer gets one event for all the pieces in an area.
 
 use crate::exec::bad_address::Request;
-use crate::exec::resolve::resolve_one;
+use crate::exec::resolve::{Pointers, resolve_one};
 use crate::exec::step::Step;
 use crate::exec::undefined;
-use crate::ir::AtomicOperator;
+use crate::ir::{Address, AtomicOperator};
 use crate::mask::ByteMask;
 use crate::memory::Area;
 use crate::memory_model::{Caching, Direction, MemoryOrder, Proxy, Scope, Semantics, Strength};
@@ -34,6 +34,15 @@ impl Place {
         };
         (0..len).step_by(WIDEST_PIECE).map(place).collect()
     }
+}
+
+/// The generic address that an operand gives in the first running lane, unless it is undefined.
+pub(super) fn address_of(step: &mut Step<impl Observer>, operand: &Address) -> Option<u64> {
+    let pointers = Pointers::of(step, operand);
+    pointers
+        .faulted
+        .is_empty()
+        .then(|| pointers.address(step.first_lane()))
 }
 
 /// The contents of a [`Place`], in its first bytes.

@@ -1,7 +1,6 @@
 //! The instructions that change a tensor map, and the reading of one by a copy.
 
-use super::bulk_copy::address_of;
-use super::chunks::{Chunk, Mover, Place, Way};
+use super::chunks::{Chunk, Mover, Place, Way, address_of};
 use super::matrix;
 use crate::address;
 use crate::exec::halt::{Halt, OrHalt};

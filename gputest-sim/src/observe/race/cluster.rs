@@ -11,8 +11,9 @@ use super::synchronisation::Synchronisation;
 use crate::geometry::Geometry;
 use crate::ir::MbarrierKind;
 use crate::mask::LaneMask;
+use crate::memory::Area;
 use crate::mode::Mode;
-use crate::observe::event::{SyncEvent, WarpLanes};
+use crate::observe::event::{Access, Context, SyncEvent, WarpLanes};
 
 pub(super) struct SharedHistory {
     pub shadow: Shadow,
@@ -69,7 +70,7 @@ impl ClusterHistory {
                 .resize(geometry.warps(), LaneMask::NONE);
             block.transfers.clear();
             block.marks.clear();
-            block.presence = Presence::default();
+            block.presence = Presence::new(block.order.block(), rank);
         }
         for variable in &mut self.shared {
             variable.shadow.clear();
@@ -92,6 +93,23 @@ impl ClusterHistory {
     pub(super) fn transfers_in(&mut self, store: usize) -> &mut Transfers {
         let owner = self.owner_of(store);
         &mut self.blocks[owner].transfers
+    }
+
+    /// Checks that the other block is running, if an access is to the shared memory of one.
+    pub(super) fn check_presence(&mut self, access: &Access, context: &mut Context) {
+        if let Area::Shared(store) = access.area
+            && let owner = self.owner_of(store)
+            && let Ok([ours, theirs]) = self.blocks.get_disjoint_mut([access.rank, owner])
+        {
+            theirs
+                .presence
+                .check(&mut ours.order, access, store, context);
+        }
+    }
+
+    pub fn end_block(&mut self, rank: usize, context: &mut Context) {
+        let block = &mut self.blocks[rank];
+        block.presence.exit(&block.order, &block.transfers, context);
     }
 
     fn drop_deferred_reads(&mut self) {

@@ -8,7 +8,8 @@
 //! A block's own bulk copies only warn. Nothing promises that they hold its memory, but an H100's do.
 
 use super::clock::ClockKey;
-use super::cluster::ClusterHistory;
+use super::happens_before::HappensBefore;
+use super::in_flight::Transfers;
 use super::rules;
 use super::stamp::Time;
 use crate::finding::{Absence, Fault, FindingKind, MissingWait, Role};
@@ -31,6 +32,8 @@ struct RemoteAccess {
 
 #[derive(Default)]
 pub(super) struct Presence {
+    block: u32,
+    rank: usize,
     has_exited: bool,
     /// The last access to this block's memory by each thread of the others, in order of the threads.
     accesses: Vec<RemoteAccess>,
@@ -51,17 +54,24 @@ impl RemoteAccess {
     }
 }
 
-impl ClusterHistory {
-    /// Checks an access, if it is to the shared memory of another block.
+impl Presence {
+    pub fn new(block: u32, rank: usize) -> Self {
+        Self {
+            block,
+            rank,
+            ..Self::default()
+        }
+    }
+
+    /// Checks an access to one of this block's shared stores, by the block whose order this is.
     #[inline(never)]
-    pub(super) fn check_presence(&mut self, access: &Access, context: &mut Context) {
-        let Area::Shared(store) = access.area else {
-            return;
-        };
-        let owner = self.owner_of(store);
-        let Ok([ours, theirs]) = self.blocks.get_disjoint_mut([access.rank, owner]) else {
-            return;
-        };
+    pub fn check(
+        &mut self,
+        order: &mut HappensBefore,
+        access: &Access,
+        store: usize,
+        context: &mut Context,
+    ) {
         let kind = rules::classify(access.op).0.unpack();
         let role = match access.op {
             // A copy's report to its mbarrier adds nothing to what is said of its bytes.
@@ -78,19 +88,19 @@ impl ClusterHistory {
             let remote = RemoteAccess {
                 at: access.at,
                 role,
-                thread: Thread::new(ours.order.block(), access.warp, lane),
-                time: ours.order.now(),
+                thread: Thread::new(order.block(), access.warp, lane),
+                time: order.now(),
                 position: context.reporter.shared_position(store, offset as i64),
                 mbarrier: (role == Role::MbarrierUse)
                     .then_some((access.area_address + offset as u64) as u32),
             };
-            let start = ClockKey::start_of(theirs.order.block());
-            if !ours.order.knows(Some(remote.thread), start, Time::START) {
-                remote.report(owner, Absence::NotStarted, context.reporter);
-            } else if theirs.presence.has_exited {
-                remote.report(owner, Absence::Exited, context.reporter);
+            let start = ClockKey::start_of(self.block);
+            if !order.knows(Some(remote.thread), start, Time::START) {
+                remote.report(self.rank, Absence::NotStarted, context.reporter);
+            } else if self.has_exited {
+                remote.report(self.rank, Absence::Exited, context.reporter);
             } else if access.completion.is_none() {
-                let accesses = &mut theirs.presence.accesses;
+                let accesses = &mut self.accesses;
                 let key = |access: &RemoteAccess| (access.thread.block, access.thread.in_block);
                 match accesses.binary_search_by_key(&key(&remote), key) {
                     Ok(index) => accesses[index] = remote,
@@ -101,31 +111,30 @@ impl ClusterHistory {
     }
 
     /// Reports the uses of a block's shared memory that its exit does not come after.
-    pub fn end_block(&mut self, rank: usize, context: &mut Context) {
-        let block = &mut self.blocks[rank];
-        block.presence.has_exited = true;
-        if block.presence.accesses.is_empty() && block.transfers.is_empty() {
+    pub fn exit(&mut self, order: &HappensBefore, transfers: &Transfers, context: &mut Context) {
+        self.has_exited = true;
+        if self.accesses.is_empty() && transfers.is_empty() {
             return;
         }
         let reporter = &mut *context.reporter;
-        let known = block.order.known_to_any();
-        for access in &block.presence.accesses {
+        let known = order.known_to_any();
+        for access in &self.accesses {
             let is_awaited = |address| {
                 access.time < known.time(ClockKey::signals_to(access.thread.block, address))
             };
             if !known.covers(access.thread, access.time) && !access.mbarrier.is_some_and(is_awaited)
             {
-                access.report(rank, Absence::Exited, reporter);
+                access.report(self.rank, Absence::Exited, reporter);
             }
         }
-        for transfer in block.transfers.bulk_copies_beyond(&known) {
+        for transfer in transfers.bulk_copies_beyond(&known) {
             let Area::Shared(store) = transfer.area else {
                 continue;
             };
             let copy = transfer.kind.unpack().direction;
             let position = reporter.shared_position(store, transfer.span.start as i64);
             let thread = transfer.first_thread();
-            if thread.block != block.order.block() {
+            if thread.block != self.block {
                 let copy = RemoteAccess {
                     at: transfer.at,
                     role: Role::Copy(copy),
@@ -134,7 +143,7 @@ impl ClusterHistory {
                     position,
                     mbarrier: None,
                 };
-                copy.report(rank, Absence::Exited, reporter);
+                copy.report(self.rank, Absence::Exited, reporter);
                 continue;
             }
             let site = reporter.sites.id(transfer.at);
