@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::names;
-use super::resolve::shared_store;
 use super::step::Step;
 use crate::address::{self, Slot, WindowOffset};
 use crate::finding::{AccessKind, AddressFault, Fault, FindingKind, Role};
@@ -35,7 +34,7 @@ fn nearest_object(
             Err(AddressFault::NotGlobal(address))
         }
         Slot::SHARED => {
-            let found = shared_store(step.plan, step.block, address, Space::Generic);
+            let found = step.block.shared_store(step.plan, address, Space::Generic);
             let found = found.filter(|&(index, _)| index < step.cluster.shared.len());
             let (index, offset) = found.ok_or(AddressFault::NoSharedVariable(address))?;
             let at = step.grid.reporter.shared_position(index, offset);

@@ -34,26 +34,6 @@ pub(super) struct Located {
     pub declared_align: usize,
 }
 
-/// The index in the cluster of the store that a shared address points into, and its offset there.
-#[inline(always)]
-pub(super) fn shared_store(
-    plan: &Plan,
-    block: &BlockState,
-    address: u64,
-    space: Space,
-) -> Option<(usize, i64)> {
-    let variables = plan.shared_sizes.len();
-    let (rank, first_store) = match space {
-        Space::Shared => (block.rank as u32, block.first_store),
-        _ => {
-            let rank = plan.shared_layout.rank(address as u32);
-            (rank, (rank as usize).wrapping_mul(variables))
-        }
-    };
-    let WindowOffset { window, offset } = plan.shared_layout.window_in(rank, address);
-    (window < variables).then(|| (first_store.wrapping_add(window), offset))
-}
-
 /// `None` unless all the bytes lie within one variable or argument that permits the access.
 #[inline(always)]
 pub(super) fn locate<O: Observer>(
@@ -75,7 +55,7 @@ pub(super) fn locate<O: Observer>(
     };
     let (area, offset, bounds, declared_align) = match Slot::of(address) {
         Slot::SHARED if space.is_shared() || space == Space::Generic => {
-            let (index, offset) = shared_store(plan, block, address, space)?;
+            let (index, offset) = block.shared_store(plan, address, space)?;
             let store = cluster.shared.get(index)?;
             (
                 Area::Shared(index),

@@ -3,9 +3,11 @@
 use super::barrier::Arrivals;
 use super::plan::Plan;
 use super::warp::Warp;
+use crate::address::WindowOffset;
 use crate::flow::InputValues;
 use crate::limits;
 use crate::mask::{BarrierMask, LaneMask};
+use crate::syntax::Space;
 
 /// What a block's warps share, apart from what the whole cluster can reach.
 pub(crate) struct BlockState {
@@ -22,6 +24,23 @@ pub(crate) struct BlockState {
     pub committed_products: Vec<u64>,
     /// The registers for each lane that warps have given back with `setmaxnreg`.
     pub spare_registers: u32,
+}
+
+impl BlockState {
+    /// The index in the cluster of the store that a shared address points into, and its offset there.
+    #[inline(always)]
+    pub fn shared_store(&self, plan: &Plan, address: u64, space: Space) -> Option<(usize, i64)> {
+        let variables = plan.shared_sizes.len();
+        let (rank, first_store) = match space {
+            Space::Shared => (self.rank as u32, self.first_store),
+            _ => {
+                let rank = plan.shared_layout.rank(address as u32);
+                (rank, (rank as usize).wrapping_mul(variables))
+            }
+        };
+        let WindowOffset { window, offset } = plan.shared_layout.window_in(rank, address);
+        (window < variables).then(|| (first_store.wrapping_add(window), offset))
+    }
 }
 
 pub(crate) struct Block {
