@@ -174,13 +174,6 @@ impl SharedLayout {
     pub fn in_block(self, rank: u32, address: u32) -> u32 {
         address ^ (rank ^ self.rank(address)).unbounded_shl(self.rank_shift)
     }
-
-    /// Where a shared address lies in the block of this rank. If it points into another block, its
-    /// window is past every variable.
-    #[inline(always)]
-    pub fn window_in(self, rank: u32, address: u64) -> WindowOffset {
-        window(address ^ u64::from(rank).wrapping_shl(self.rank_shift))
-    }
 }
 
 /// What `mapa` gives for a rank that the cluster lacks. It is in no variable of any block.
@@ -216,21 +209,16 @@ mod tests {
 
     #[test]
     fn a_shared_address_gives_its_top_bits_to_a_rank_only_in_a_cluster() {
-        let at = |window| WindowOffset { window, offset: 12 };
-        let last = SHARED_WINDOWS - 1;
-        assert_eq!(
-            SharedLayout::new(1).window_in(0, variable(last) + 12),
-            at(last)
-        );
+        let last = variable(SHARED_WINDOWS - 1) as u32;
+        assert_eq!(SharedLayout::new(1).rank(last), 0);
+        assert_eq!(SharedLayout::new(1).in_block(0, last), last);
 
         let cluster = SharedLayout::new(16);
-        let in_block_13 = 13 << 28 | (variable(5) + 12);
-        assert_eq!(cluster.window_in(13, in_block_13), at(5));
-        assert_eq!(cluster.rank(in_block_13 as u32), 13);
+        let in_block_13 = 13 << 28 | variable(5) as u32;
+        assert_eq!(cluster.rank(in_block_13), 13);
         assert_eq!(
-            cluster.window_in(2, cluster.in_block(2, in_block_13 as u32).into()),
-            at(5)
+            cluster.in_block(2, in_block_13),
+            2 << 28 | variable(5) as u32
         );
-        assert!(cluster.window_in(12, in_block_13).window > SHARED_WINDOWS / 16);
     }
 }

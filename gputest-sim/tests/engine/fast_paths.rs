@@ -377,3 +377,21 @@ mod races {
         warps(1, &body).finds(Race);
     }
 }
+
+#[test]
+fn a_whole_warp_is_seen_to_write_to_a_block_that_may_not_have_started() {
+    let body = "mapa.shared::cluster.u32 %r1, %r19, 1; setp.eq.u32 %p1, %b, 0; @%p1 st.shared::cluster.u32 [%r1], 1;";
+    let rig = Rig {
+        blocks: 2,
+        ..warps(1, body)
+    };
+    rig.directed(".reqnctapercluster 2").finds(ExitedBlock);
+}
+
+#[test]
+fn a_whole_warp_is_seen_to_compute_with_an_accumulator_in_flight() {
+    let body = "st.shared.u32 [%s], 0; fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned;
+        wgmma.mma_async.sync.aligned.m64n8k32.s32.u8.u8 {%r1, %r2, %r3, %r4}, 64, 64, 0;
+        add.u32 %r5, %r1, 1;";
+    warps(4, body).finds(PendingAccumulator);
+}

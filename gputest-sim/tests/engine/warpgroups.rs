@@ -79,11 +79,6 @@ fn an_accumulator_is_held_until_a_wait_covers_its_group() {
 }
 
 #[test]
-fn a_whole_warp_that_only_computes_with_an_accumulator_is_seen() {
-    product_then(&format!("{COMMIT} add.u32 %r9, %r2, 1; {WAIT}")).finds(PendingAccumulator);
-}
-
-#[test]
 fn a_move_carries_the_hold_and_is_no_use() {
     let rig = product_then(&format!(
         "{COMMIT} mov.b32 %r9, %r2; /* here */ {WAIT} add.u32 %r1, %r1, %r9;"

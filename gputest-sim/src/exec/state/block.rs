@@ -3,7 +3,7 @@
 use super::barrier::Arrivals;
 use super::plan::Plan;
 use super::warp::Warp;
-use crate::address::WindowOffset;
+use crate::address::{self, WindowOffset};
 use crate::flow::InputValues;
 use crate::limits;
 use crate::mask::{BarrierMask, LaneMask};
@@ -17,6 +17,8 @@ pub(crate) struct BlockState {
     pub rank: usize,
     /// The index in the cluster of its first shared store.
     pub first_store: usize,
+    /// The top bits of its shared addresses.
+    address_bits: u32,
     pub barriers: Box<[Arrivals; limits::BARRIERS]>,
     /// The barriers that some warp has come to.
     pub barriers_in_use: BarrierMask,
@@ -31,14 +33,18 @@ impl BlockState {
     #[inline(always)]
     pub fn shared_store(&self, plan: &Plan, address: u64, space: Space) -> Option<(usize, i64)> {
         let variables = plan.shared_sizes.len();
-        let (rank, first_store) = match space {
-            Space::Shared => (self.rank as u32, self.first_store),
+        let (address_bits, first_store) = match space {
+            Space::Shared => (self.address_bits, self.first_store),
             _ => {
                 let rank = plan.shared_layout.rank(address as u32);
-                (rank, (rank as usize).wrapping_mul(variables))
+                (
+                    plan.shared_layout.in_block(rank, 0),
+                    (rank as usize).wrapping_mul(variables),
+                )
             }
         };
-        let WindowOffset { window, offset } = plan.shared_layout.window_in(rank, address);
+        // An address in another block keeps some top bits, and so its window is past every variable.
+        let WindowOffset { window, offset } = address::window(address ^ u64::from(address_bits));
         (window < variables).then(|| (first_store.wrapping_add(window), offset))
     }
 }
@@ -57,6 +63,7 @@ impl Block {
             index: 0,
             rank,
             first_store: rank * plan.shared_sizes.len(),
+            address_bits: plan.shared_layout.in_block(rank as u32, 0),
             barriers: Box::default(),
             barriers_in_use: BarrierMask::NONE,
             committed_products: Vec::new(),

@@ -321,14 +321,16 @@ impl RaceDetector {
         mut context: Context,
     ) -> Option<()> {
         let (kind, _) = rules::classify(access.op);
-        guard(matches!(access.area, Area::Global(_)) || cluster.blocks.len() == 1)?;
-        guard(
-            !self
-                .transfers(cluster, access.area)
-                .may_conflict(access, kind),
-        )?;
+        guard(cluster.blocks.len() == 1)?;
         let shared = &mut cluster.shared;
-        let order = &mut cluster.blocks[access.rank].order;
+        let BlockHistory {
+            order, transfers, ..
+        } = &mut cluster.blocks[0];
+        let transfers = match access.area {
+            Area::Shared(_) => transfers,
+            _ => &self.transfers,
+        };
+        guard(!transfers.may_conflict(access, kind))?;
         let Some(target) = self
             .shadows
             .target(shared, order, access, kind, &mut context)

@@ -50,7 +50,7 @@
 //! entry of a clock stands for a block whose threads have all fenced.
 //! [`Mode::Reference`](crate::Mode::Reference) turns these off, and finds the same races. A block's
 //! barrier does not order the other blocks of its cluster, so a launch with clusters has only the
-//! first, and only in global memory. A kernel with bulk copies defers no reads.
+//! first. A kernel with bulk copies defers no reads.
 
 mod bulk;
 mod check;
