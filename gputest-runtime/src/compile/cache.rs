@@ -1,9 +1,10 @@
 //! Compiler output, kept on disk and shared by threads and processes.
 //!
 //! An entry is one file: a line with a checksum, a line of symbols, a line that lists the files
-//! which the compiler says it read, and then the PTX. The checksum covers the contents of those
-//! files too. An entry that is stale, partial or damaged fails its checksum and is made again, so a
-//! writer may be killed at any moment. The lock on it only spares others the same work.
+//! which the compiler says it read, a line with the length of the PTX, the PTX, and any binary. The
+//! checksum covers the contents of those files too. An entry that is stale, partial or damaged fails its
+//! checksum and is made again, so a writer may be killed at any moment. The lock on it only spares
+//! others the same work.
 //!
 //! The assembler's verdicts are kept in the same way, with the kernels that it took in the place of the
 //! symbols, and its errors in that of the PTX.
@@ -61,7 +62,7 @@ pub(super) fn get_or_compile(
 }
 
 /// The key is mixed in, so that an entry under another's name is damaged too.
-fn checksum(key: u128, body: &str, files_read: &[PathBuf]) -> String {
+fn checksum(key: u128, body: &[u8], files_read: &[PathBuf]) -> String {
     let mut hasher = Hasher128::default();
     (key, body).hash(&mut hasher);
     for file in files_read {
@@ -70,16 +71,25 @@ fn checksum(key: u128, body: &str, files_read: &[PathBuf]) -> String {
     format!("{:032x}", hasher.finish_128())
 }
 
+fn split_line(bytes: &[u8]) -> Option<(&str, &[u8])> {
+    let end = bytes.iter().position(|&byte| byte == b'\n')?;
+    Some((str::from_utf8(&bytes[..end]).ok()?, &bytes[end + 1..]))
+}
+
 fn load(mut file: &File, key: u128) -> Option<Compiled> {
-    let mut entry = String::new();
-    file.read_to_string(&mut entry).ok()?;
-    let (sum, body) = entry.split_once('\n')?;
-    let (symbols, rest) = body.split_once('\n')?;
-    let (paths, ptx) = rest.split_once('\n')?;
+    let mut entry = Vec::new();
+    file.read_to_end(&mut entry).ok()?;
+    let (sum, body) = split_line(&entry)?;
+    let (symbols, rest) = split_line(body)?;
+    let (paths, rest) = split_line(rest)?;
+    let (len, rest) = split_line(rest)?;
+    let (ptx, binary) = rest.split_at_checked(len.parse().ok()?)?;
+    let ptx = str::from_utf8(ptx).ok()?;
     let files_read: Vec<_> = paths.split_terminator('\0').map(PathBuf::from).collect();
     (sum == checksum(key, body, &files_read)).then(|| Compiled {
         ptx: ptx.to_owned(),
         lowered: symbols.split_terminator(' ').map(str::to_owned).collect(),
+        binary: binary.to_vec(),
         files_read,
     })
 }
@@ -93,7 +103,8 @@ fn store(mut file: &File, key: u128, output: &Compiled, start: SystemTime) -> st
         .collect();
     let paths = output.files_read.iter();
     let paths: String = paths.map(|path| format!("{}\0", path.display())).collect();
-    let body = format!("{symbols}\n{paths}\n{}", output.ptx);
+    let text = format!("{symbols}\n{paths}\n{}\n{}", output.ptx.len(), output.ptx);
+    let body = [text.as_bytes(), &output.binary].concat();
     let sum = checksum(key, &body, &output.files_read);
     let meanwhile = start..SystemTime::now();
     let has_changed = |path: &PathBuf| {
@@ -105,7 +116,7 @@ fn store(mut file: &File, key: u128, output: &Compiled, start: SystemTime) -> st
         return Ok(());
     }
     file.rewind()?;
-    file.write_all(format!("{sum}\n{body}").as_bytes())
+    file.write_all(&[sum.as_bytes(), b"\n", &body].concat())
 }
 
 #[cfg(test)]
@@ -129,7 +140,7 @@ mod tests {
     }
 
     #[test]
-    fn an_entry_gives_back_its_symbols_and_its_ptx() {
+    fn an_entry_gives_back_its_symbols_its_ptx_and_its_binary() {
         let folder = tempfile::tempdir().unwrap();
         for (key, symbols) in [&[][..], &[""], &["_Z1kv", "", "plain"]]
             .into_iter()
@@ -138,12 +149,14 @@ mod tests {
             let made = Compiled {
                 ptx: "line 1\n\nline é\n".to_owned(),
                 lowered: symbols.iter().map(ToString::to_string).collect(),
+                binary: vec![0xff, b'\n', 0],
                 files_read: vec![folder.path().join("absent é.h")],
             };
             let key = key as u128;
             let made = get_or_compile(folder.path(), key, || Ok((made, Retention::Keep))).unwrap();
             let kept = get_or_compile(folder.path(), key, || unreachable!()).unwrap();
             assert_eq!((kept.ptx, kept.lowered), (made.ptx, made.lowered));
+            assert_eq!(kept.binary, made.binary);
         }
     }
 
@@ -155,8 +168,8 @@ mod tests {
             let compile = || {
                 let output = Compiled {
                     ptx: fs::read_to_string(&header).unwrap(),
-                    lowered: Vec::new(),
                     files_read: vec![header.clone()],
+                    ..Compiled::default()
                 };
                 Ok((output, Retention::Keep))
             };

@@ -48,6 +48,8 @@ pub(crate) struct Compiled {
     pub ptx: String,
     /// The symbol of each name that was asked for.
     pub lowered: Vec<String>,
+    /// A shared object, if one was built.
+    pub binary: Vec<u8>,
     /// The files that the compiler says it read, if it can say.
     pub(super) files_read: Vec<PathBuf>,
 }

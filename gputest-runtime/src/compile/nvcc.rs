@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
+use tempfile::TempDir;
+
 use super::job::{Compiled, Job, MAIN};
 use super::toolkit;
 use crate::base::env;
@@ -17,30 +19,24 @@ use crate::base::error::{Error, ErrorKind, Result};
 /// nvcc tells its symbol.
 const ADDRESS: &str = "__gputest_address_";
 
+/// What nvcc says when it cannot run the host compiler.
+const NO_HOST_COMPILER: [&str; 2] = [
+    "Failed to preprocess host compiler properties",
+    "g++: No such file or directory",
+];
+
 /// A failed compile is `ErrorKind::Compile`, with the compiler's log as its whole message.
 pub(super) fn compile(job: &Job) -> Result<Compiled> {
-    let nvcc = toolkit::nvcc()?;
-    let cannot_run = |cause: io::Error| {
-        let message = format!("cannot run `{}`: {cause}", nvcc.display());
-        Error::new(ErrorKind::NoCompiler, message)
-    };
-    let options = job.options(&architectures(nvcc).map_err(cannot_run)?)?;
-    let folder = tempfile::tempdir().map_err(cannot_run)?;
-    let folder = folder.path();
-    let ran = run(nvcc, job, &options, folder).map_err(cannot_run)?;
-    if !ran.status.success() {
-        let scratch = format!("{}{}", folder.display(), std::path::MAIN_SEPARATOR);
-        let log = String::from_utf8_lossy(&ran.stderr).replace(&scratch, "");
-        return Err(Error::new(ErrorKind::Compile, log));
-    }
-    let read = |name| fs::read(folder.join(name)).map_err(cannot_run);
+    let scratch = Scratch::new(job)?;
+    let mut command = scratch.compiling();
+    command.args(["-ptx", "-o"]).arg(scratch.path("out.ptx"));
+    scratch.run(command.args(&scratch.options))?;
     let mut output = Compiled {
-        ptx: String::new(),
         lowered: vec![String::new(); job.names.len()],
-        files_read: prerequisites(&String::from_utf8_lossy(&read("out.d")?)),
+        files_read: scratch.files_read()?,
+        ..Compiled::default()
     };
-    output.files_read.retain(|file| !file.starts_with(folder));
-    for line in String::from_utf8_lossy(&read("out.ptx")?).lines() {
+    for line in String::from_utf8_lossy(&scratch.read("out.ptx")?).lines() {
         if let Some((index, symbol)) = address_in(line) {
             output.lowered[index] = symbol.to_owned();
             // A driver may refuse a kernel's address as an initialiser, and the debug information
@@ -70,14 +66,90 @@ fn architectures(nvcc: &Path) -> io::Result<Vec<u32>> {
     Ok(names.split_whitespace().filter_map(number).collect())
 }
 
-/// Leaves `out.ptx` and `out.d` in `folder`. It runs in the package's root, where the relative
-/// paths in options start.
-fn run(
-    nvcc: &Path,
-    job: &Job,
-    options: &[String],
-    folder: &Path,
-) -> io::Result<std::process::Output> {
+/// A temporary folder with a job's source in it, for nvcc to work in.
+pub(super) struct Scratch {
+    nvcc: &'static Path,
+    folder: TempDir,
+    /// The job's options, which no command has until they are added.
+    pub options: Vec<String>,
+}
+
+fn cannot_run(nvcc: &Path, cause: &io::Error) -> Error {
+    let message = format!("cannot run `{}`: {cause}", nvcc.display());
+    Error::new(ErrorKind::NoCompiler, message)
+}
+
+impl Scratch {
+    pub fn new(job: &Job) -> Result<Self> {
+        let nvcc = toolkit::nvcc()?;
+        let failed = |cause| cannot_run(nvcc, &cause);
+        let options = job.options(&architectures(nvcc).map_err(failed)?)?;
+        let folder = tempfile::tempdir().map_err(failed)?;
+        write_source(job, folder.path()).map_err(failed)?;
+        Ok(Self {
+            nvcc,
+            folder,
+            options,
+        })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> Result<Vec<u8>> {
+        fs::read(self.path(name)).map_err(|cause| cannot_run(self.nvcc, &cause))
+    }
+
+    /// nvcc in the package's root, where the relative paths in options start.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(self.nvcc);
+        command.current_dir(env::package_root());
+        command
+    }
+
+    /// The same, with the job's source as its input.
+    pub fn compiling(&self) -> Command {
+        let mut command = self.command();
+        command
+            .args(["-MD", "-MF"])
+            .arg(self.path("out.d"))
+            .arg(format!(
+                "-Xcompiler=@\"{}\"",
+                self.path("folders").display()
+            ))
+            .arg(self.path(MAIN));
+        command
+    }
+
+    pub fn run(&self, command: &mut Command) -> Result<()> {
+        let ran = command.output();
+        let ran = ran.map_err(|cause| cannot_run(self.nvcc, &cause))?;
+        if ran.status.success() {
+            return Ok(());
+        }
+        let folder = self.path("").display().to_string();
+        let log = String::from_utf8_lossy(&ran.stderr).replace(&folder, "");
+        if NO_HOST_COMPILER.iter().any(|words| log.contains(words)) {
+            let message = format!(
+                "nvcc cannot run its host compiler, g++:\n{log}Install that, as Debian and Ubuntu do with\n    \
+                 sudo apt-get install g++"
+            );
+            return Err(Error::new(ErrorKind::NoCompiler, message));
+        }
+        Err(Error::new(ErrorKind::Compile, log))
+    }
+
+    /// The files outside this folder that were read for the source.
+    pub fn files_read(&self) -> Result<Vec<PathBuf>> {
+        let mut files = prerequisites(&String::from_utf8_lossy(&self.read("out.d")?));
+        files.retain(|file| !file.starts_with(&self.folder));
+        Ok(files)
+    }
+}
+
+/// Writes the source, and the response file that names its folders of headers.
+fn write_source(job: &Job, folder: &Path) -> io::Result<()> {
     let plan = job.plan;
     let root = env::package_root();
     let mut main = String::new();
@@ -101,24 +173,11 @@ fn run(
     if plan.is_inline {
         response += &quoted("-iquote", &root);
     }
-    fs::write(folder.join("folders"), response)?;
-    Command::new(nvcc)
-        .current_dir(root)
-        .args(["-ptx", "-o"])
-        .arg(folder.join("out.ptx"))
-        .args(["-MD", "-MF"])
-        .arg(folder.join("out.d"))
-        .arg(format!(
-            "-Xcompiler=@\"{}\"",
-            folder.join("folders").display()
-        ))
-        .arg(folder.join(MAIN))
-        .args(options)
-        .output()
+    fs::write(folder.join("folders"), response)
 }
 
 /// A line of a response file.
-fn quoted(option: &str, path: &Path) -> String {
+pub(super) fn quoted(option: &str, path: &Path) -> String {
     let path = path
         .to_string_lossy()
         .replace('\\', "\\\\")

@@ -232,7 +232,7 @@ fn compile_on_this_thread(job: &Job) -> Result<Compiled> {
         Ok(Compiled {
             ptx: program.text(api.ptx),
             lowered,
-            files_read: Vec::new(),
+            ..Compiled::default()
         })
     }
 }

@@ -69,12 +69,22 @@ impl CompilePlan {
 
 impl Job<'_> {
     fn cached(&self) -> Result<Compiled> {
-        let key = self.key()?;
+        self.cached_as("PTX", &|| self.run())
+    }
+
+    /// What `make` gives for this job. `product` tells that from all else that is made of the job.
+    pub fn cached_as(
+        &self,
+        product: &str,
+        make: &dyn Fn() -> Result<Compiled>,
+    ) -> Result<Compiled> {
+        let key = self.key(product)?;
         cache::get_or_compile(&env::output_dir().join("ptx"), key, || {
             if let Some(failure) = lock(&FAILURES).get(&key) {
                 return Err(failure.clone());
             }
-            let outcome = self.run();
+            let _progress = progress::show(|| format!("compiling {}", self.plan.sources.main()));
+            let outcome = make();
             // A compiler reads some files for itself, and they may have changed since the key was
             // made.
             if !self.plan.is_current() {
@@ -95,7 +105,6 @@ impl Job<'_> {
     }
 
     fn run(&self) -> Result<Compiled> {
-        let _progress = progress::show(|| format!("compiling {}", self.plan.sources.main()));
         match self.plan.compiler {
             Compiler::Nvrtc => nvrtc::compile(self),
             Compiler::Nvcc => nvcc::compile(self),
@@ -104,10 +113,11 @@ impl Job<'_> {
 
     /// A compiler and its headers are known by their files' paths, sizes and dates, since opening
     /// NVRTC to ask its version would cost more than the rest of a warm start.
-    fn key(&self) -> Result<u128> {
+    fn key(&self, product: &str) -> Result<u128> {
         let mut hasher = Hasher128::default();
         (
             env!("CARGO_PKG_VERSION"),
+            product,
             self,
             self.main_text(""),
             shims::all().collect::<Vec<_>>(),
