@@ -32,6 +32,8 @@ impl NvidiaLibrary {
         Self::CUBLAS_LT,
         Self::CURAND,
     ];
+    /// The runtime, of CUDA 12 and 13, with the hooks that objects from nvcc call.
+    pub const CUDART: Self = Self::new("cudart", 3, include_str!("../functions/cudart.txt"));
 
     const fn new(name: &'static str, not_initialised: i32, functions: &'static str) -> Self {
         Self {

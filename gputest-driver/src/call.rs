@@ -13,6 +13,7 @@ use crate::finding::HostSite;
 use crate::handle::Handle;
 use crate::host_call::HostCall;
 use crate::order::Clock;
+use crate::runtime_call::RUNTIME_CALL;
 use crate::state::{self, Driver, IS_IN_HOST_FUNCTION, PROGRESS};
 use crate::status::{
     INVALID_VALUE, NOT_INITIALIZED, NOT_PERMITTED, Result, SUCCESS, Status, UNKNOWN,
@@ -32,6 +33,19 @@ pub(crate) fn give_if_wanted<T>(out: Out<T>, value: T) {
     if let Some(out) = out {
         out.write(value);
     }
+}
+
+/// The result that a function gives through a pointer.
+pub(crate) fn ask<T: Default>(function: impl FnOnce(Out<T>) -> Status) -> Result<T> {
+    let mut value = MaybeUninit::new(T::default());
+    Result::from(function(Some(&mut value)))?;
+    // SAFETY: it had a value, and a function only ever gives it another.
+    Ok(unsafe { value.assume_init() })
+}
+
+/// Enters the driver for a part of a function of the runtime.
+pub(crate) fn with_driver<T>(body: impl FnOnce(&mut Call) -> Result<T>) -> Result<T> {
+    without_panic(|| body(&mut Call::new("")), caller::current).unwrap_or(Err(UNKNOWN))
 }
 
 /// The body of a driver function that needs `cuInit`.
@@ -115,7 +129,7 @@ impl Call {
     pub fn new(path: &'static str) -> Self {
         Self {
             driver: Some(state::lock()),
-            path,
+            path: RUNTIME_CALL.get().map_or(path, |outer| outer.name),
             origin: None,
         }
     }

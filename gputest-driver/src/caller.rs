@@ -29,6 +29,10 @@ pub trait Caller: Send + Sync {
     /// The registers of each thread of a kernel, if an assembler can say, or why that refuses it.
     fn assemble(&self, program: &Program, kernel: &str) -> Result<Option<u32>, String>;
 
+    /// PTX texts, among which is that of the object whose fatbin host code has registered by this
+    /// address. If there are none, it reports why.
+    fn ptx_of(&self, address: usize) -> Option<Vec<Arc<str>>>;
+
     /// The seed of the next launch's schedule.
     fn next_seed(&self) -> u64;
 

@@ -11,7 +11,7 @@ const SERIAL_SHIFT: u32 = 30;
 
 /// What host code takes for a pointer. It holds a place in a table, and a serial number that no
 /// other handle has had, so a stale one or one of another type matches nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub(crate) struct Handle(pub u64);
 

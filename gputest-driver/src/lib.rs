@@ -1,4 +1,4 @@
-//! CUDA's driver API, cuBLAS and cuRAND, over the simulator. Depend on `gputest` instead.
+//! CUDA's driver and runtime APIs, cuBLAS and cuRAND, over the simulator. Depend on `gputest` instead.
 //!
 //! [`libraries`] puts these functions in the place of NVIDIA's, inside one test process. The crate
 //! knows nothing of tests: it asks a [`Caller`] what a launch may use, and gives it every finding.
@@ -20,6 +20,7 @@ mod memory;
 mod objects;
 mod order;
 mod queue;
+mod runtime_call;
 mod stack;
 mod state;
 mod status;

@@ -17,6 +17,7 @@ use crate::objects::{
 };
 use crate::order::{Clock, HostClock, Timelines};
 use crate::queue::{Pending, Queue};
+use crate::runtime_call;
 use crate::status::{
     CONTEXT_IS_DESTROYED, INVALID_CONTEXT, Result, STREAM_CAPTURE_IMPLICIT, UNKNOWN,
 };
@@ -174,6 +175,7 @@ impl Driver {
     /// The live stream that host code means by a handle.
     pub fn stream(&mut self, handle: Handle) -> Result<Handle> {
         match handle {
+            Handle::NULL if runtime_call::is_per_thread() => self.stream(PER_THREAD_STREAM),
             Handle::NULL | LEGACY_STREAM => Ok(self.contexts[self.context()?].legacy_stream),
             PER_THREAD_STREAM => {
                 let context = self.context()?;

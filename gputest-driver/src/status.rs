@@ -5,7 +5,7 @@ use std::fmt;
 
 use gputest_sim::FindingKind;
 
-/// A `CUresult`, or a status of cuBLAS or cuRAND. Zero is success in each.
+/// A `CUresult`, a `cudaError_t`, or a status of cuBLAS or cuRAND. Zero is success in each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Status(pub(crate) i32);
@@ -87,6 +87,16 @@ impl Status {
             FindingKind::StackOverflow => HARDWARE_STACK_ERROR,
             FindingKind::StepBudget | FindingKind::Deadlock => LAUNCH_TIMEOUT,
             _ => LAUNCH_FAILED,
+        }
+    }
+}
+
+impl From<Status> for Result<()> {
+    fn from(status: Status) -> Self {
+        if status == SUCCESS {
+            Ok(())
+        } else {
+            Err(status)
         }
     }
 }

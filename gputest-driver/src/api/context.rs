@@ -91,7 +91,7 @@ extern "C" fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Status {
     })
 }
 
-extern "C" fn cuDevicePrimaryCtxReset_v2(device: i32) -> Status {
+pub(super) extern "C" fn cuDevicePrimaryCtxReset_v2(device: i32) -> Status {
     enter(|call| {
         check_device(device)?;
         let context = call.primary_context;
@@ -114,7 +114,7 @@ extern "C" fn cuDevicePrimaryCtxGetState(
     })
 }
 
-extern "C" fn cuDevicePrimaryCtxSetFlags_v2(device: i32, flags: u32) -> Status {
+pub(super) extern "C" fn cuDevicePrimaryCtxSetFlags_v2(device: i32, flags: u32) -> Status {
     enter(|call| {
         check_device(device)?;
         check_flags(flags)?;
@@ -198,7 +198,7 @@ extern "C" fn cuCtxGetCurrent(context: Out<Handle>) -> Status {
     })
 }
 
-extern "C" fn cuCtxSetCurrent(context: Handle) -> Status {
+pub(super) extern "C" fn cuCtxSetCurrent(context: Handle) -> Status {
     enter(|call| {
         let context = Some(context).filter(|&context| context != Handle::NULL);
         if context.is_some_and(|context| call.contexts.get(context).is_err()) {
@@ -235,7 +235,7 @@ extern "C" fn cuCtxGetDevice(device: Out<i32>) -> Status {
     enter(|call| give(device, || call.context().map(|_| 0)))
 }
 
-extern "C" fn cuCtxGetFlags(flags: Out<u32>) -> Status {
+pub(super) extern "C" fn cuCtxGetFlags(flags: Out<u32>) -> Status {
     enter(|call| give(flags, || Ok(call.context_mut()?.flags)))
 }
 
@@ -247,7 +247,7 @@ extern "C" fn cuCtxSetFlags(flags: u32) -> Status {
     })
 }
 
-extern "C" fn cuCtxSynchronize() -> Status {
+pub(super) extern "C" fn cuCtxSynchronize() -> Status {
     enter(|call| {
         let context = call.context()?;
         call.refuse_in_any_capture()?;
@@ -269,11 +269,11 @@ fn limit_in(context: &mut Context, limit: u32) -> Result<&mut usize> {
     }
 }
 
-extern "C" fn cuCtxGetLimit(value: Out<usize>, limit: u32) -> Status {
+pub(super) extern "C" fn cuCtxGetLimit(value: Out<usize>, limit: u32) -> Status {
     enter(|call| give(value, || limit_in(call.context_mut()?, limit).copied()))
 }
 
-extern "C" fn cuCtxSetLimit(limit: u32, value: usize) -> Status {
+pub(super) extern "C" fn cuCtxSetLimit(limit: u32, value: usize) -> Status {
     enter(|call| {
         require(limit != STACK_SIZE || value <= LOCAL_BYTES)?;
         *limit_in(call.context_mut()?, limit)? = value;
@@ -281,11 +281,11 @@ extern "C" fn cuCtxSetLimit(limit: u32, value: usize) -> Status {
     })
 }
 
-extern "C" fn cuCtxGetCacheConfig(config: Out<u32>) -> Status {
+pub(super) extern "C" fn cuCtxGetCacheConfig(config: Out<u32>) -> Status {
     enter(|call| give(config, || Ok(call.context_mut()?.cache_config)))
 }
 
-extern "C" fn cuCtxSetCacheConfig(config: u32) -> Status {
+pub(super) extern "C" fn cuCtxSetCacheConfig(config: u32) -> Status {
     enter(|call| {
         check_cache_config(config)?;
         call.context_mut()?.cache_config = config;
@@ -293,7 +293,10 @@ extern "C" fn cuCtxSetCacheConfig(config: u32) -> Status {
     })
 }
 
-extern "C" fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) -> Status {
+pub(super) extern "C" fn cuCtxGetStreamPriorityRange(
+    least: Out<i32>,
+    greatest: Out<i32>,
+) -> Status {
     enter(|call| {
         call.context()?;
         give_if_wanted(least, 0);
@@ -303,6 +306,6 @@ extern "C" fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) -
 }
 
 /// It only tells an attached profiler, and there is none.
-extern "C" fn cuProfilerStart() -> Status {
+pub(super) extern "C" fn cuProfilerStart() -> Status {
     enter(|call| call.context().map(drop))
 }

@@ -28,7 +28,7 @@ functions![
 
 /// Whether a call lets an address be that of the host's ordinary, pageable memory.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+pub(super) enum Place {
     Device,
     Anywhere,
 }
@@ -118,7 +118,7 @@ fn note_poison(execution: &Execution, from: Rows, rows: &[Contents]) {
 
 /// `stream` is `None` for a call that has none. That uses the legacy stream, and waits if the host
 /// has a part in the copy.
-fn copy(
+pub(super) fn copy(
     call: &mut Call,
     to: (Place, Rows),
     from: (Place, Rows),

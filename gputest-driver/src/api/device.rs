@@ -10,7 +10,7 @@ use crate::card::Card;
 use crate::status::{INVALID_DEVICE, INVALID_VALUE, Result, Status, UNKNOWN, require};
 
 /// CUDA 13.0, against which the answers are checked.
-const VERSION: i32 = 13_000;
+pub(super) const VERSION: i32 = 13_000;
 
 functions![
     cuInit,
@@ -63,7 +63,7 @@ extern "C" fn cuInit(flags: u32) -> Status {
     })
 }
 
-extern "C" fn cuDriverGetVersion(version: Out<i32>) -> Status {
+pub(super) extern "C" fn cuDriverGetVersion(version: Out<i32>) -> Status {
     enter_anyway(UNKNOWN, |call| {
         call.was_asked_for_its_version = true;
         give(version, || Ok(VERSION))
@@ -87,15 +87,15 @@ extern "C" fn cuGetErrorString(status: Status, text: Out<*const c_char>) -> Stat
     })
 }
 
-extern "C" fn cuDeviceGetCount(count: Out<i32>) -> Status {
+pub(super) extern "C" fn cuDeviceGetCount(count: Out<i32>) -> Status {
     enter(|_| give(count, || Ok(1)))
 }
 
-extern "C" fn cuDeviceGet(device: Out<i32>, ordinal: i32) -> Status {
+pub(super) extern "C" fn cuDeviceGet(device: Out<i32>, ordinal: i32) -> Status {
     enter(|_| give(device, || check_device(ordinal).map(|()| ordinal)))
 }
 
-extern "C" fn cuDeviceGetName(name: *mut u8, size: i32, device: i32) -> Status {
+pub(super) extern "C" fn cuDeviceGetName(name: *mut u8, size: i32, device: i32) -> Status {
     enter(|_| {
         require(!name.is_null() && size > 0)?;
         check_device(device)?;
@@ -105,15 +105,19 @@ extern "C" fn cuDeviceGetName(name: *mut u8, size: i32, device: i32) -> Status {
     })
 }
 
-extern "C" fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: i32) -> Status {
+pub(super) extern "C" fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: i32) -> Status {
     enter(|_| give(uuid, || check_device(device).map(|()| *b"gputestsimulator")))
 }
 
-extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: i32) -> Status {
+pub(super) extern "C" fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: i32) -> Status {
     enter(|_| give(bytes, || check_device(device).map(|()| MEMORY_BYTES)))
 }
 
-extern "C" fn cuDeviceGetAttribute(value: Out<i32>, attribute: i32, device: i32) -> Status {
+pub(super) extern "C" fn cuDeviceGetAttribute(
+    value: Out<i32>,
+    attribute: i32,
+    device: i32,
+) -> Status {
     enter(|_| {
         check_device(device)?;
         give(value, || card().attribute(attribute).ok_or(INVALID_VALUE))
@@ -121,6 +125,10 @@ extern "C" fn cuDeviceGetAttribute(value: Out<i32>, attribute: i32, device: i32)
 }
 
 /// A device is not its own peer.
-extern "C" fn cuDeviceCanAccessPeer(can_access: Out<i32>, device: i32, peer: i32) -> Status {
+pub(super) extern "C" fn cuDeviceCanAccessPeer(
+    can_access: Out<i32>,
+    device: i32,
+    peer: i32,
+) -> Status {
     enter(|_| give(can_access, || check_device(device | peer).map(|()| 0)))
 }

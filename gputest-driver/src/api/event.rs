@@ -28,7 +28,7 @@ functions![
     cuEventElapsedTime_v2 | cuEventElapsedTime,
 ];
 
-extern "C" fn cuEventCreate(event: Out<Handle>, flags: u32) -> Status {
+pub(super) extern "C" fn cuEventCreate(event: Out<Handle>, flags: u32) -> Status {
     enter(|call| {
         let context = call.context()?;
         let is_timed = flags & DISABLE_TIMING == 0;
@@ -44,7 +44,7 @@ extern "C" fn cuEventCreate(event: Out<Handle>, flags: u32) -> Status {
     })
 }
 
-extern "C" fn cuEventDestroy_v2(event: Handle) -> Status {
+pub(super) extern "C" fn cuEventDestroy_v2(event: Handle) -> Status {
     enter(|call| call.events.remove(event).map(drop))
 }
 
@@ -60,7 +60,11 @@ extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Status {
     cuEventRecordWithFlags(event, stream, 0)
 }
 
-extern "C" fn cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32) -> Status {
+pub(super) extern "C" fn cuEventRecordWithFlags(
+    event: Handle,
+    stream: Handle,
+    flags: u32,
+) -> Status {
     enter(|call| {
         let stream = call.stream(stream)?;
         check_flags(flags)?;
@@ -87,7 +91,7 @@ extern "C" fn cuEventRecordWithFlags(event: Handle, stream: Handle, flags: u32) 
     })
 }
 
-extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> Status {
+pub(super) extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> Status {
     enter(|call| {
         let stream = call.stream(stream)?;
         check_flags(flags)?;
@@ -123,7 +127,7 @@ fn work_before(call: &mut Call, event: Handle) -> Result<Clock> {
     }
 }
 
-extern "C" fn cuEventQuery(event: Handle) -> Status {
+pub(super) extern "C" fn cuEventQuery(event: Handle) -> Status {
     enter(|call| {
         let clock = work_before(call, event)?;
         if call.queue.holds_up(&clock) {
@@ -134,7 +138,7 @@ extern "C" fn cuEventQuery(event: Handle) -> Status {
     })
 }
 
-extern "C" fn cuEventSynchronize(event: Handle) -> Status {
+pub(super) extern "C" fn cuEventSynchronize(event: Handle) -> Status {
     enter(|call| {
         let clock = work_before(call, event)?;
         call.refuse_in_strict_capture()?;
@@ -143,7 +147,11 @@ extern "C" fn cuEventSynchronize(event: Handle) -> Status {
 }
 
 /// The time is the host's, and says nothing about a GPU.
-extern "C" fn cuEventElapsedTime_v2(milliseconds: Out<f32>, start: Handle, end: Handle) -> Status {
+pub(super) extern "C" fn cuEventElapsedTime_v2(
+    milliseconds: Out<f32>,
+    start: Handle,
+    end: Handle,
+) -> Status {
     enter(|call| {
         let time_of = |event| match call.events.get(event)? {
             Event {

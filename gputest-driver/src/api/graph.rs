@@ -28,7 +28,7 @@ functions![
     cuGraphExecDestroy,
 ];
 
-extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> Status {
+pub(super) extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> Status {
     enter(|call| {
         let stream = call.stream(stream)?;
         let mode = match mode {
@@ -40,7 +40,7 @@ extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> Status {
     })
 }
 
-extern "C" fn cuStreamEndCapture(stream: Handle, out: Out<Handle>) -> Status {
+pub(super) extern "C" fn cuStreamEndCapture(stream: Handle, out: Out<Handle>) -> Status {
     enter(|call| {
         let stream = call.stream(stream)?;
         let graph = call
@@ -51,7 +51,7 @@ extern "C" fn cuStreamEndCapture(stream: Handle, out: Out<Handle>) -> Status {
     })
 }
 
-extern "C" fn cuStreamIsCapturing(stream: Handle, state: Out<u32>) -> Status {
+pub(super) extern "C" fn cuStreamIsCapturing(stream: Handle, state: Out<u32>) -> Status {
     enter(|call| {
         let handle = call.stream(stream)?;
         let stream = &call.streams[handle];
@@ -66,7 +66,11 @@ extern "C" fn cuStreamIsCapturing(stream: Handle, state: Out<u32>) -> Status {
     })
 }
 
-extern "C" fn cuGraphInstantiateWithFlags(out: Out<Handle>, graph: Handle, flags: u64) -> Status {
+pub(super) extern "C" fn cuGraphInstantiateWithFlags(
+    out: Out<Handle>,
+    graph: Handle,
+    flags: u64,
+) -> Status {
     enter(|call| {
         let graph = call.graphs.get(graph).map_err(|_| INVALID_VALUE)?.clone();
         match flags & !USE_NODE_PRIORITY {
@@ -100,7 +104,7 @@ extern "C" fn cuGraphInstantiate_v2(
 }
 
 /// It only makes the first launch quicker.
-extern "C" fn cuGraphUpload(exec: Handle, stream: Handle) -> Status {
+pub(super) extern "C" fn cuGraphUpload(exec: Handle, stream: Handle) -> Status {
     enter(|call| {
         call.stream(stream)?;
         require(call.graph_execs.get(exec).is_ok())
@@ -162,17 +166,17 @@ fn launch(call: &mut Call, handle: Handle, stream: Handle) -> Result<()> {
     result
 }
 
-extern "C" fn cuGraphLaunch(exec: Handle, stream: Handle) -> Status {
+pub(super) extern "C" fn cuGraphLaunch(exec: Handle, stream: Handle) -> Status {
     enter(|call| {
         let stream = call.stream(stream)?;
         launch(call, exec, stream)
     })
 }
 
-extern "C" fn cuGraphDestroy(graph: Handle) -> Status {
+pub(super) extern "C" fn cuGraphDestroy(graph: Handle) -> Status {
     enter(|call| require(call.graphs.remove(graph).is_ok()))
 }
 
-extern "C" fn cuGraphExecDestroy(exec: Handle) -> Status {
+pub(super) extern "C" fn cuGraphExecDestroy(exec: Handle) -> Status {
     enter(|call| require(call.graph_execs.remove(exec).is_ok()))
 }

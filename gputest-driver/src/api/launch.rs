@@ -265,7 +265,7 @@ fn launch(
     Ok(())
 }
 
-extern "C" fn cuLaunchKernel(
+pub(super) extern "C" fn cuLaunchKernel(
     function: Handle,
     grid_x: u32,
     grid_y: u32,
@@ -295,7 +295,7 @@ extern "C" fn cuLaunchKernel(
     })
 }
 
-extern "C" fn cuLaunchCooperativeKernel(
+pub(super) extern "C" fn cuLaunchCooperativeKernel(
     function: Handle,
     grid_x: u32,
     grid_y: u32,
@@ -329,7 +329,7 @@ extern "C" fn cuLaunchCooperativeKernel(
     })
 }
 
-extern "C" fn cuLaunchKernelEx(
+pub(super) extern "C" fn cuLaunchKernelEx(
     config: Option<&LaunchConfig>,
     function: Handle,
     each: *const *const u8,

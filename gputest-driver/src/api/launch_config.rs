@@ -29,13 +29,13 @@ pub(super) struct Shape {
 pub(super) struct LaunchConfig {
     pub shape: Shape,
     pub stream: Handle,
-    attributes: *const Attribute,
-    attribute_count: u32,
+    pub attributes: *const Attribute,
+    pub attribute_count: u32,
 }
 
 /// A `CUlaunchAttribute`, whose value is a union of 64 bytes.
 #[repr(C, align(8))]
-struct Attribute {
+pub(super) struct Attribute {
     id: u32,
     padding: MaybeUninit<u32>,
     value: [MaybeUninit<u32>; 16],

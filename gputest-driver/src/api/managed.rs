@@ -60,7 +60,7 @@ fn managed(call: &Call, address: u64, len: usize) -> Result<&Allocation> {
     Ok(allocation)
 }
 
-extern "C" fn cuMemAllocManaged(address: Out<u64>, len: usize, flags: u32) -> Status {
+pub(super) extern "C" fn cuMemAllocManaged(address: Out<u64>, len: usize, flags: u32) -> Status {
     enter(|call| {
         require(matches!(flags, ATTACH_GLOBAL | ATTACH_HOST))?;
         give(address, || {
@@ -69,7 +69,7 @@ extern "C" fn cuMemAllocManaged(address: Out<u64>, len: usize, flags: u32) -> St
     })
 }
 
-extern "C" fn cuStreamAttachMemAsync(
+pub(super) extern "C" fn cuStreamAttachMemAsync(
     stream: Handle,
     address: u64,
     len: usize,
@@ -92,11 +92,16 @@ fn prefetch(call: &mut Call, address: u64, len: usize, to: Location, stream: Han
     to.check()
 }
 
-extern "C" fn cuMemPrefetchAsync(address: u64, len: usize, device: i32, stream: Handle) -> Status {
+pub(super) extern "C" fn cuMemPrefetchAsync(
+    address: u64,
+    len: usize,
+    device: i32,
+    stream: Handle,
+) -> Status {
     enter(|call| prefetch(call, address, len, Location::of_ordinal(device), stream))
 }
 
-extern "C" fn cuMemPrefetchAsync_v2(
+pub(super) extern "C" fn cuMemPrefetchAsync_v2(
     address: u64,
     len: usize,
     to: Location,
@@ -116,10 +121,15 @@ fn advise(call: &Call, address: u64, len: usize, advice: u32, location: Location
     }
 }
 
-extern "C" fn cuMemAdvise(address: u64, len: usize, advice: u32, device: i32) -> Status {
+pub(super) extern "C" fn cuMemAdvise(address: u64, len: usize, advice: u32, device: i32) -> Status {
     enter(|call| advise(call, address, len, advice, Location::of_ordinal(device)))
 }
 
-extern "C" fn cuMemAdvise_v2(address: u64, len: usize, advice: u32, location: Location) -> Status {
+pub(super) extern "C" fn cuMemAdvise_v2(
+    address: u64,
+    len: usize,
+    advice: u32,
+    location: Location,
+) -> Status {
     enter(|call| advise(call, address, len, advice, location))
 }

@@ -28,7 +28,7 @@ functions![
     cuPointerGetAttribute,
 ];
 
-extern "C" fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) -> Status {
+pub(super) extern "C" fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) -> Status {
     enter(|call| {
         call.context()?;
         give_if_wanted(
@@ -55,11 +55,11 @@ pub(super) fn allocate(call: &mut Call, len: usize, kind: Kind) -> Result<u64> {
     Ok(start)
 }
 
-extern "C" fn cuMemAlloc_v2(address: Out<u64>, len: usize) -> Status {
+pub(super) extern "C" fn cuMemAlloc_v2(address: Out<u64>, len: usize) -> Status {
     enter(|call| give(address, || allocate(call, len, Kind::Device)))
 }
 
-extern "C" fn cuMemAllocPitch_v2(
+pub(super) extern "C" fn cuMemAllocPitch_v2(
     address: Out<u64>,
     pitch: Out<usize>,
     width: usize,
@@ -112,7 +112,7 @@ fn free(call: &mut Call, address: u64, may_free: fn(Kind) -> bool) -> Result<()>
     waited
 }
 
-extern "C" fn cuMemFree_v2(address: u64) -> Status {
+pub(super) extern "C" fn cuMemFree_v2(address: u64) -> Status {
     enter(|call| {
         free(call, address, |kind| {
             matches!(kind, Kind::Device | Kind::Pooled(_) | Kind::Managed)
@@ -132,11 +132,11 @@ extern "C" fn cuMemAllocHost_v2(address: Out<u64>, len: usize) -> Status {
     enter(|call| give(address, || allocate_pinned(call, len, 0)))
 }
 
-extern "C" fn cuMemHostAlloc(address: Out<u64>, len: usize, flags: u32) -> Status {
+pub(super) extern "C" fn cuMemHostAlloc(address: Out<u64>, len: usize, flags: u32) -> Status {
     enter(|call| give(address, || allocate_pinned(call, len, flags)))
 }
 
-extern "C" fn cuMemFreeHost(address: u64) -> Status {
+pub(super) extern "C" fn cuMemFreeHost(address: u64) -> Status {
     enter(|call| free(call, address, |kind| matches!(kind, Kind::Pinned { .. })))
 }
 
@@ -151,11 +151,11 @@ fn pinned_flags(call: &Call, address: u64) -> Result<u32> {
     }
 }
 
-extern "C" fn cuMemHostGetFlags(flags: Out<u32>, address: u64) -> Status {
+pub(super) extern "C" fn cuMemHostGetFlags(flags: Out<u32>, address: u64) -> Status {
     enter(|call| give(flags, || pinned_flags(call, address)))
 }
 
-extern "C" fn cuMemHostGetDevicePointer_v2(
+pub(super) extern "C" fn cuMemHostGetDevicePointer_v2(
     on_device: Out<u64>,
     address: u64,
     flags: u32,

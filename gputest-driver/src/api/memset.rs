@@ -69,19 +69,19 @@ fn set(
 
 macro_rules! memsets {
     ($($type:ty: $plain:ident, $on_stream:ident, $plain_2d:ident, $on_stream_2d:ident;)*) => {$(
-        extern "C" fn $plain(start: u64, value: $type, count: u64) -> Status {
+        pub(super) extern "C" fn $plain(start: u64, value: $type, count: u64) -> Status {
             enter(|call| set(call, start, &value.to_le_bytes(), [0, count, 1], None))
         }
 
-        extern "C" fn $on_stream(start: u64, value: $type, count: u64, stream: Handle) -> Status {
+        pub(super) extern "C" fn $on_stream(start: u64, value: $type, count: u64, stream: Handle) -> Status {
             enter(|call| set(call, start, &value.to_le_bytes(), [0, count, 1], Some(stream)))
         }
 
-        extern "C" fn $plain_2d(start: u64, pitch: u64, value: $type, width: u64, height: u64) -> Status {
+        pub(super) extern "C" fn $plain_2d(start: u64, pitch: u64, value: $type, width: u64, height: u64) -> Status {
             enter(|call| set(call, start, &value.to_le_bytes(), [pitch, width, height], None))
         }
 
-        extern "C" fn $on_stream_2d(
+        pub(super) extern "C" fn $on_stream_2d(
             start: u64,
             pitch: u64,
             value: $type,

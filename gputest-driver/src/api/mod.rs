@@ -22,8 +22,10 @@ mod cluster;
 mod context;
 mod copy;
 pub(crate) mod cublas;
+pub(crate) mod cudart;
 pub(crate) mod curand;
 mod device;
+pub(crate) mod driver;
 mod event;
 mod graph;
 mod launch;
@@ -36,23 +38,4 @@ mod occupancy;
 mod pool;
 mod stream;
 mod tensor_map;
-
-pub(crate) fn driver_functions() -> Vec<(&'static str, usize)> {
-    [
-        context::functions(),
-        copy::functions(),
-        device::functions(),
-        event::functions(),
-        graph::functions(),
-        launch::functions(),
-        managed::functions(),
-        memory::functions(),
-        memset::functions(),
-        module::functions(),
-        occupancy::functions(),
-        pool::functions(),
-        stream::functions(),
-        tensor_map::functions(),
-    ]
-    .concat()
-}
+pub(crate) mod unsupported;

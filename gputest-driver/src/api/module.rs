@@ -99,7 +99,7 @@ fn parse(image: &[u8]) -> Result<Program, Refusal> {
 }
 
 /// `log` is given the reason for a refusal.
-fn load(call: &mut Call, image: &[u8], log: &dyn Fn(&str)) -> Result<Handle> {
+pub(super) fn load(call: &mut Call, image: &[u8], log: &dyn Fn(&str)) -> Result<Handle> {
     let context = call.context()?;
     let refuse = |Refusal(status, text)| {
         caller::current().announce(&text);
@@ -138,7 +138,7 @@ fn load(call: &mut Call, image: &[u8], log: &dyn Fn(&str)) -> Result<Handle> {
 /// # Safety
 ///
 /// Unless it is null, `text` must end with a NUL.
-unsafe fn c_string<'a>(text: *const c_char) -> Result<&'a CStr> {
+pub(super) unsafe fn c_string<'a>(text: *const c_char) -> Result<&'a CStr> {
     require(!text.is_null())?;
     // SAFETY: the caller vouches for the text.
     Ok(unsafe { CStr::from_ptr(text) })
@@ -233,7 +233,7 @@ extern "C" fn cuModuleUnload(module: Handle) -> Status {
     })
 }
 
-fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
+pub(super) fn function(call: &mut Call, module: Handle, name: &str) -> Result<Handle> {
     let Module {
         id,
         program,
@@ -326,7 +326,11 @@ pub(super) fn bounded_threads(code: &Code) -> usize {
         .map_or(BLOCK_THREADS, |most| BLOCK_THREADS.min(most as usize))
 }
 
-extern "C" fn cuFuncGetAttribute(value: Out<i32>, attribute: u32, function: Handle) -> Status {
+pub(super) extern "C" fn cuFuncGetAttribute(
+    value: Out<i32>,
+    attribute: u32,
+    function: Handle,
+) -> Status {
     enter(|call| {
         let function = call.functions.get(function)?;
         let Code {
@@ -354,7 +358,7 @@ extern "C" fn cuFuncGetAttribute(value: Out<i32>, attribute: u32, function: Hand
     })
 }
 
-extern "C" fn cuFuncSetAttribute(handle: Handle, attribute: u32, value: i32) -> Status {
+pub(super) extern "C" fn cuFuncSetAttribute(handle: Handle, attribute: u32, value: i32) -> Status {
     enter(|call| {
         let function = call.functions.get_mut(handle)?;
         match attribute {
@@ -377,7 +381,7 @@ pub(super) fn check_cache_config(config: u32) -> Result<()> {
 }
 
 /// It is a preference, and the simulator has no cache.
-extern "C" fn cuFuncSetCacheConfig(function: Handle, config: u32) -> Status {
+pub(super) extern "C" fn cuFuncSetCacheConfig(function: Handle, config: u32) -> Status {
     enter(|call| {
         call.functions.get(function)?;
         check_cache_config(config)

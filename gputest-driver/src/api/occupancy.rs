@@ -60,7 +60,7 @@ extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
     )
 }
 
-extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+pub(super) extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     blocks: Out<i32>,
     function: Handle,
     threads: i32,
@@ -143,7 +143,7 @@ extern "C" fn cuOccupancyMaxPotentialBlockSizeWithFlags(
 }
 
 /// As NVIDIA's does, it leaves out the shared memory that the driver sets aside in each block.
-extern "C" fn cuOccupancyAvailableDynamicSMemPerBlock(
+pub(super) extern "C" fn cuOccupancyAvailableDynamicSMemPerBlock(
     bytes: Out<usize>,
     function: Handle,
     blocks: i32,
@@ -183,7 +183,7 @@ fn cluster_fit(call: &Call, function: Handle, config: Option<&LaunchConfig>) -> 
     })
 }
 
-extern "C" fn cuOccupancyMaxActiveClusters(
+pub(super) extern "C" fn cuOccupancyMaxActiveClusters(
     clusters: Out<i32>,
     function: Handle,
     config: Option<&LaunchConfig>,
@@ -201,7 +201,7 @@ extern "C" fn cuOccupancyMaxActiveClusters(
 }
 
 /// NVIDIA's gives the card's limit even for a kernel that requires or allows a smaller cluster.
-extern "C" fn cuOccupancyMaxPotentialClusterSize(
+pub(super) extern "C" fn cuOccupancyMaxPotentialClusterSize(
     blocks: Out<i32>,
     function: Handle,
     config: Option<&LaunchConfig>,

@@ -71,11 +71,11 @@ fn allocate(call: &mut Call, len: usize, pool: Handle, stream: Handle) -> Result
     call.submit(stream, work).map(|()| start)
 }
 
-extern "C" fn cuMemAllocAsync(address: Out<u64>, len: usize, stream: Handle) -> Status {
+pub(super) extern "C" fn cuMemAllocAsync(address: Out<u64>, len: usize, stream: Handle) -> Status {
     enter(|call| give(address, || allocate(call, len, call.current_pool, stream)))
 }
 
-extern "C" fn cuMemAllocFromPoolAsync(
+pub(super) extern "C" fn cuMemAllocFromPoolAsync(
     address: Out<u64>,
     len: usize,
     pool: Handle,
@@ -84,7 +84,7 @@ extern "C" fn cuMemAllocFromPoolAsync(
     enter(|call| give(address, || allocate(call, len, pool, stream)))
 }
 
-extern "C" fn cuMemFreeAsync(address: u64, stream: Handle) -> Status {
+pub(super) extern "C" fn cuMemFreeAsync(address: u64, stream: Handle) -> Status {
     enter(|call| {
         let stream = call.stream(stream)?;
         if address == 0 {
@@ -110,15 +110,15 @@ extern "C" fn cuMemFreeAsync(address: u64, stream: Handle) -> Status {
     })
 }
 
-extern "C" fn cuDeviceGetDefaultMemPool(pool: Out<Handle>, device: i32) -> Status {
+pub(super) extern "C" fn cuDeviceGetDefaultMemPool(pool: Out<Handle>, device: i32) -> Status {
     enter(|call| give(pool, || check_device(device).map(|()| call.default_pool)))
 }
 
-extern "C" fn cuDeviceGetMemPool(pool: Out<Handle>, device: i32) -> Status {
+pub(super) extern "C" fn cuDeviceGetMemPool(pool: Out<Handle>, device: i32) -> Status {
     enter(|call| give(pool, || check_device(device).map(|()| call.current_pool)))
 }
 
-extern "C" fn cuDeviceSetMemPool(device: i32, pool: Handle) -> Status {
+pub(super) extern "C" fn cuDeviceSetMemPool(device: i32, pool: Handle) -> Status {
     enter(|call| {
         check_device(device)?;
         pool_of(call, pool)?;
@@ -129,13 +129,16 @@ extern "C" fn cuDeviceSetMemPool(device: i32, pool: Handle) -> Status {
 
 /// The start of a `CUmemPoolProps`.
 #[repr(C)]
-struct PoolProperties {
+pub(super) struct PoolProperties {
     allocation_type: u32,
     shared_handle_types: u32,
     location: Location,
 }
 
-extern "C" fn cuMemPoolCreate(pool: Out<Handle>, properties: Option<&PoolProperties>) -> Status {
+pub(super) extern "C" fn cuMemPoolCreate(
+    pool: Out<Handle>,
+    properties: Option<&PoolProperties>,
+) -> Status {
     enter(|call| {
         let properties = properties.ok_or(INVALID_VALUE)?;
         require(properties.allocation_type == ALLOCATION_TYPE_PINNED)?;
@@ -148,7 +151,7 @@ extern "C" fn cuMemPoolCreate(pool: Out<Handle>, properties: Option<&PoolPropert
 }
 
 /// Its allocations live on until they are freed.
-extern "C" fn cuMemPoolDestroy(pool: Handle) -> Status {
+pub(super) extern "C" fn cuMemPoolDestroy(pool: Handle) -> Status {
     enter(|call| {
         require(pool != call.default_pool && call.memory.pools.remove(pool).is_ok())?;
         if call.current_pool == pool {
@@ -159,11 +162,15 @@ extern "C" fn cuMemPoolDestroy(pool: Handle) -> Status {
 }
 
 /// A pool holds only what is in use, so it is always as small as it can be.
-extern "C" fn cuMemPoolTrimTo(pool: Handle, _bytes_to_keep: usize) -> Status {
+pub(super) extern "C" fn cuMemPoolTrimTo(pool: Handle, _bytes_to_keep: usize) -> Status {
     enter(|call| pool_of(call, pool).map(drop))
 }
 
-extern "C" fn cuMemPoolGetAttribute(pool: Handle, attribute: u32, value: *mut u64) -> Status {
+pub(super) extern "C" fn cuMemPoolGetAttribute(
+    pool: Handle,
+    attribute: u32,
+    value: *mut u64,
+) -> Status {
     enter(|call| {
         require(!value.is_null())?;
         let pool = pool_of(call, pool)?;
@@ -189,7 +196,11 @@ extern "C" fn cuMemPoolGetAttribute(pool: Handle, attribute: u32, value: *mut u6
     })
 }
 
-extern "C" fn cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: *const u64) -> Status {
+pub(super) extern "C" fn cuMemPoolSetAttribute(
+    pool: Handle,
+    attribute: u32,
+    value: *const u64,
+) -> Status {
     enter(|call| {
         require(!value.is_null())?;
         let pool = pool_of(call, pool)?;

@@ -30,7 +30,11 @@ extern "C" fn cuStreamCreate(stream: Out<Handle>, flags: u32) -> Status {
     cuStreamCreateWithPriority(stream, flags, 0)
 }
 
-extern "C" fn cuStreamCreateWithPriority(out: Out<Handle>, flags: u32, priority: i32) -> Status {
+pub(super) extern "C" fn cuStreamCreateWithPriority(
+    out: Out<Handle>,
+    flags: u32,
+    priority: i32,
+) -> Status {
     enter(|call| {
         let context = call.context()?;
         require(flags <= NON_BLOCKING)?;
@@ -45,7 +49,7 @@ extern "C" fn cuStreamCreateWithPriority(out: Out<Handle>, flags: u32, priority:
     })
 }
 
-extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status {
+pub(super) extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status {
     enter(|call| {
         call.streams.get(stream)?;
         call.remove_stream(stream);
@@ -58,7 +62,7 @@ fn describe<T>(call: &mut Call, stream: Handle, out: Out<T>, fact: fn(&Stream) -
     give(out, || Ok(fact(&call.streams[stream])))
 }
 
-extern "C" fn cuStreamGetFlags(stream: Handle, flags: Out<u32>) -> Status {
+pub(super) extern "C" fn cuStreamGetFlags(stream: Handle, flags: Out<u32>) -> Status {
     enter(|call| {
         describe(call, stream, flags, |stream| {
             if stream.is_blocking { 0 } else { NON_BLOCKING }
@@ -66,7 +70,7 @@ extern "C" fn cuStreamGetFlags(stream: Handle, flags: Out<u32>) -> Status {
     })
 }
 
-extern "C" fn cuStreamGetPriority(stream: Handle, priority: Out<i32>) -> Status {
+pub(super) extern "C" fn cuStreamGetPriority(stream: Handle, priority: Out<i32>) -> Status {
     enter(|call| describe(call, stream, priority, |stream| stream.priority))
 }
 
@@ -74,7 +78,7 @@ extern "C" fn cuStreamGetCtx(stream: Handle, context: Out<Handle>) -> Status {
     enter(|call| describe(call, stream, context, |stream| stream.context))
 }
 
-extern "C" fn cuStreamSynchronize(stream: Handle) -> Status {
+pub(super) extern "C" fn cuStreamSynchronize(stream: Handle) -> Status {
     enter(|call| {
         let stream = call.stream(stream)?;
         call.refuse_in_strict_capture()?;
@@ -83,7 +87,7 @@ extern "C" fn cuStreamSynchronize(stream: Handle) -> Status {
 }
 
 /// Host code that learns that the work has ended may rely on that, as after a wait.
-extern "C" fn cuStreamQuery(stream: Handle) -> Status {
+pub(super) extern "C" fn cuStreamQuery(stream: Handle) -> Status {
     enter(|call| {
         let stream = call.stream(stream)?;
         call.refuse_if_capturing(stream)?;
@@ -96,7 +100,7 @@ extern "C" fn cuStreamQuery(stream: Handle) -> Status {
     })
 }
 
-extern "C" fn cuLaunchHostFunc(
+pub(super) extern "C" fn cuLaunchHostFunc(
     stream: Handle,
     function: Option<extern "C" fn(usize)>,
     data: usize,
@@ -108,7 +112,7 @@ extern "C" fn cuLaunchHostFunc(
     })
 }
 
-extern "C" fn cuStreamAddCallback(
+pub(super) extern "C" fn cuStreamAddCallback(
     given: Handle,
     function: Option<extern "C" fn(Handle, Status, usize)>,
     data: usize,

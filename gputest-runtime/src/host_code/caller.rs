@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use gputest_driver::{Caller, HostCall, HostFinding, HostSite, KernelRun};
 use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits, Program};
 
-use super::{settings, text};
+use super::{device_code, settings, text};
 use crate::backend::cuda::{self, StandIn};
 use crate::base::env::{self, DEFAULT_ARCH, DeviceChoice};
 use crate::base::error::{Error, ErrorKind};
@@ -218,6 +218,12 @@ impl Caller for TestCaller {
     fn assemble(&self, program: &Program, kernel: &str) -> Result<Option<u32>, String> {
         assembly::registers(program.text(), program, kernel, self.arch())
             .map_err(|error| error.to_string())
+    }
+
+    fn ptx_of(&self, address: usize) -> Option<Vec<Arc<str>>> {
+        device_code::ptx_of(address, self.arch())
+            .map_err(|error| self.fail(&self.test, error.kind(), &format!("{error}\n")))
+            .ok()
     }
 
     fn next_seed(&self) -> u64 {

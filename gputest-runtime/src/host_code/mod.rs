@@ -1,6 +1,7 @@
 //! The simulator as the process's CUDA driver, for host code that reaches its kernels by itself.
 
 mod caller;
+mod device_code;
 mod serve;
 mod settings;
 mod text;

@@ -111,6 +111,7 @@ fn serve(role: StandIn) -> Result<()> {
         if !is_the_driver() {
             return Err(Error::new(ErrorKind::Device, HAS_A_REAL_DRIVER));
         }
+        libraries::serve_runtime().map_err(failed)?;
         libraries::serve_math_libraries().map_err(failed)?;
         libraries::serve(NvidiaLibrary::NVRTC, &nvrtc_for_host_code::functions())
             .map_err(failed)?;

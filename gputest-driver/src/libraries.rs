@@ -4,23 +4,37 @@
 //! stand-in is loaded first, under the name that bindings try first. It holds no code: its symbols
 //! are the addresses of functions in the test program.
 
-mod unsupported;
-
 use std::collections::HashMap;
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gputest_device::{NvidiaLibrary, STAND_IN_MARK};
 
-use crate::api;
+use crate::api::{self, unsupported};
 use crate::state;
 use crate::system::load_symbols;
 
 /// Stands in for the driver. Host code that has opened NVIDIA's already goes on with that.
 pub fn serve_driver() -> io::Result<()> {
-    let mut symbols = with_unsupported(NvidiaLibrary::CUDA, &api::driver_functions());
+    let mut symbols = with_unsupported(NvidiaLibrary::CUDA, &api::driver::functions());
     symbols.push((STAND_IN_MARK, serve_driver as *const () as usize));
     load_symbols("libcuda.so", &symbols)?;
     load_symbols("libcuda.so.1", &symbols)
+}
+
+/// Stands in for CUDA's runtime, unless it does so already. Objects may register their kernels from then
+/// on, but any other call must wait for [`set_caller`](crate::set_caller).
+pub fn serve_runtime() -> io::Result<()> {
+    static IS_SERVED: AtomicBool = AtomicBool::new(false);
+    if IS_SERVED.swap(true, Ordering::Relaxed) {
+        return Ok(());
+    }
+    let symbols_of =
+        |major| with_unsupported(NvidiaLibrary::CUDART, &api::cudart::functions(major));
+    let newest = symbols_of(13);
+    serve(NvidiaLibrary::CUDART, &newest)?;
+    load_symbols("libcudart.so.13", &newest)?;
+    load_symbols("libcudart.so.12", &symbols_of(12))
 }
 
 /// Stands in for cuBLAS, cuBLASLt and cuRAND.
@@ -69,13 +83,27 @@ mod tests {
     #[test]
     fn every_function_that_is_written_is_one_of_nvidias() {
         for (library, functions) in [
-            (NvidiaLibrary::CUDA, api::driver_functions()),
+            (NvidiaLibrary::CUDA, api::driver::functions()),
+            (NvidiaLibrary::CUDART, api::cudart::functions(12)),
             (NvidiaLibrary::CUBLAS, api::cublas::functions()),
             (NvidiaLibrary::CURAND, api::curand::functions()),
         ] {
             for (name, _) in functions {
                 assert!(library.functions().any(|known| known == name), "{name}");
             }
+        }
+    }
+
+    #[test]
+    fn a_served_function_of_the_runtime_is_served_with_the_per_thread_stream_too() {
+        let served: HashMap<_, _> = api::cudart::functions(12).into_iter().collect();
+        for name in NvidiaLibrary::CUDART.functions() {
+            let plain = name.trim_end_matches("_ptsz").trim_end_matches("_ptds");
+            assert_eq!(
+                served.contains_key(name),
+                served.contains_key(plain),
+                "{name}"
+            );
         }
     }
 }

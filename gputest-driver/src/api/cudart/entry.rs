@@ -1,0 +1,31 @@
+//! What every function of the runtime does before and after it calls the driver.
+
+use std::sync::Once;
+
+use crate::runtime_call::{RUNTIME_CALL, RuntimeCall, set_last_error};
+use crate::state;
+use crate::status::{Result, SUCCESS, Status};
+
+/// A function of the runtime that is in progress.
+#[must_use]
+pub(super) struct Entered(());
+
+pub(super) fn enter(name: &'static str, is_per_thread: bool) -> Entered {
+    static RETAINED: Once = Once::new();
+    let mut driver = state::lock();
+    // The runtime's memory must outlive every other user of the primary context.
+    RETAINED.call_once(|| driver.primary_retains += 1);
+    driver.start_as_the_runtime_does();
+    RUNTIME_CALL.set(Some(RuntimeCall {
+        name,
+        is_per_thread,
+    }));
+    Entered(())
+}
+
+impl Entered {
+    pub fn leave(self, result: Result<()>) -> Status {
+        RUNTIME_CALL.set(None);
+        result.map_or_else(set_last_error, |()| SUCCESS)
+    }
+}
