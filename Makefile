@@ -2,7 +2,7 @@ CARGO ?= cargo
 PYTHON ?= python3
 ALL = --workspace --all-features
 
-.PHONY: demo test cuda cutlass test-debug test-third-party test-downstream test-cuda-back-end test-released test-guards test-adoption test-projects test-quality lint bench gpu-bundle ptx conformance-record
+.PHONY: demo test cuda cutlass clang test-opencl test-debug test-third-party test-downstream test-cuda-back-end test-released test-guards test-adoption test-projects test-quality lint bench gpu-bundle ptx conformance-record
 
 demo: cuda
 	$(CARGO) run --example demo
@@ -28,6 +28,15 @@ test-debug: cuda
 # candle's kernels, Triton's, and NVIDIA's CUTLASS, CUB, cooperative groups and wmma.
 test-third-party: cuda cutlass
 	$(CARGO) test $(ALL) --test third_party
+
+# clang and libclc, from Debian's or Ubuntu's packages, unless they are installed. Only OpenCL C needs them.
+clang:
+	@command -v clang-19 >/dev/null && find /usr/lib*/clc /usr/share/clc -name nvptx64--nvidiacl.bc 2>/dev/null | grep -q . || \
+		{ as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); $$as_root apt-get update && $$as_root apt-get install --yes clang-19 libclc-19; }
+
+test-opencl: cuda clang
+	$(CARGO) test $(ALL) --test opencl
+	GPUTEST_DEBUG=1 $(CARGO) test $(ALL) --test opencl
 
 test-downstream: cuda
 	$(CARGO) test --manifest-path examples/downstream/Cargo.toml

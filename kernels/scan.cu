@@ -1,7 +1,7 @@
 // Inclusive scans, built on a scan of each warp, of which a block's last may be ragged.
 #include "convert.cuh"
 
-// tests/suites/scans.rs has the same order.
+// tests/suites/scans/op.rs has the same order.
 enum Op { Add, Max, Min };
 
 template <class T> __device__ T combine(int op, T a, T b) {

@@ -60,10 +60,10 @@ pub use prelude::*;
 pub mod prelude {
     pub use gputest_runtime::{
         AccuracyTable, Bounds, Buffer, ComparesWith, Complex, CudaType, DataPattern, DevicePtr,
-        Element, Error, ErrorKind, FindingKind, Gpu, HostTensor, Module, Null, Numeric, Operand,
-        Precision, Report, Rng, Source, Tolerance, ToleranceTable, View, bf16, every_bit_pattern,
-        f8e4m3, f8e5m2, f16, load_npy, load_npz, max_abs, max_ulps, special_values, tf32,
-        try_load_npy, try_load_npz, verify,
+        Element, Error, ErrorKind, FindingKind, Gpu, HostTensor, LocalMemory, Module, Null,
+        Numeric, Operand, Precision, Report, Rng, Source, Tolerance, ToleranceTable, View, bf16,
+        every_bit_pattern, f8e4m3, f8e5m2, f16, load_npy, load_npz, max_abs, max_ulps,
+        special_values, tf32, try_load_npy, try_load_npz, verify,
     };
     #[cfg(feature = "safetensors")]
     pub use gputest_runtime::{load_safetensors, try_load_safetensors};

@@ -14,6 +14,7 @@ pages! {
     sweeps: "docs/sweeps.md",
     arrays: "docs/arrays.md",
     kernels: "docs/kernels.md",
+    hip_and_opencl: "docs/hip-and-opencl.md",
     targets: "docs/targets.md",
     tensor_maps: "docs/tensor-maps.md",
     checks: "docs/checks.md",

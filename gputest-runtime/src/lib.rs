@@ -7,7 +7,7 @@
 //! | `base` | errors, the environment, and a test's state |
 //! | `data` | element types, random data, and files of references |
 //! | `backend` | what a device must do, and the simulator and CUDA doing it |
-//! | `compile` | NVRTC, nvcc, and the cache of their output |
+//! | `compile` | NVRTC, nvcc, clang, and the cache of their output |
 //! | `gpu` | [`Gpu`], with its buffers, modules and launches |
 //! | `host_code` | the simulator as the process's CUDA driver, and what becomes of its findings |
 //! | `check` | checks, their reports, and tables |
@@ -48,6 +48,6 @@ pub use self::data::files::*;
 pub use self::data::{Bounds, Rng, every_bit_pattern, special_values};
 pub use self::gpu::buffer::tensor_map::{TensorMap, TensorMapBuilder};
 pub use self::gpu::buffer::{Buffer, DevicePtr, Null, View};
-pub use self::gpu::{Gpu, Module, launch_support};
+pub use self::gpu::{Gpu, LocalMemory, Module, launch_support};
 pub use self::harness::harness_support;
 pub use self::host_code::{simulation_support, take_findings};

@@ -38,11 +38,16 @@ pub struct Examined {
 
 /// Compiles a kernel with each compiler and each package of headers, and loads it on the device.
 #[must_use]
-pub fn examine_compilers() -> [Examined; 3] {
+pub fn examine_compilers() -> [Examined; 4] {
     const KERNEL: &str = "#include <cuda_fp16.h>\n__global__ void twice(__half* x) { *x += *x; }";
-    let works = |source: Source, path: &Path| {
+    const OPENCL: &str =
+        "kernel void sum(global float* x) { *x = sub_group_reduce_add(sqrt(*x)); }";
+    let load = |source: Source| {
         let gpu = Gpu::on(gpu::selection::open_unannounced).or_else(|_| Gpu::try_simulator())?;
-        let module = gpu.try_compile(source)?;
+        gpu.try_compile(source)
+    };
+    let works = |source: Source, path: &Path| {
+        let module = load(source)?;
         let release = module
             .ptx()
             .split("release ")
@@ -72,6 +77,18 @@ pub fn examine_compilers() -> [Examined; 3] {
             only_for: Some("files with host code in them"),
             outcome: compile::nvcc_path()
                 .and_then(|nvcc| works(Source::inline(KERNEL).with_nvcc(), nvcc)),
+        },
+        Examined {
+            name: "clang",
+            only_for: Some("kernels in OpenCL C"),
+            outcome: compile::opencl_compiler().and_then(|found| {
+                load(Source::opencl(OPENCL))?;
+                Ok(format!(
+                    "{}, with {}",
+                    found.clang.display(),
+                    found.libclc.display()
+                ))
+            }),
         },
     ]
 }

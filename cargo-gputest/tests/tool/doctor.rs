@@ -29,3 +29,18 @@ fn it_gives_the_command_that_installs_a_missing_compiler() {
         ],
     );
 }
+
+#[test]
+fn it_gives_the_command_that_installs_clang_or_libclc_and_passes_without_them() {
+    let prefix = tempfile::tempdir().unwrap();
+    let bin = prefix.path().join("bin");
+    std::fs::create_dir(&bin).unwrap();
+    let lacks = |what| {
+        let command = "apt-get install clang-19 libclc-19";
+        tool("doctor", &[("PATH", bin.to_str().unwrap())])
+            .assert(0, &["missing  clang", what, command]);
+    };
+    lacks("`clang-19` is not on PATH");
+    std::fs::write(bin.join("clang-19"), "").unwrap();
+    lacks("libclc's `nvptx64--nvidiacl.bc` is not in");
+}

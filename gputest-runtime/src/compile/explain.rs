@@ -1,5 +1,6 @@
 //! The message for a compile that failed: the compiler's log, and the likely remedy.
 
+use super::hip;
 use super::plan::CompilePlan;
 use super::source::Compiler;
 use super::toolkit::PACKAGES;
@@ -93,6 +94,9 @@ impl CompilePlan {
             .lines()
             .filter(|line| line.contains("JIT mode"))
             .collect();
+        if let Some(hint) = hip::hint(log, log.lines().find_map(missing_header)) {
+            return vec![hint];
+        }
         let mut hints = Vec::new();
         if let Some(header) = log.lines().find_map(missing_header) {
             let has_header = |starts: &[&str]| starts.iter().any(|start| header.starts_with(start));

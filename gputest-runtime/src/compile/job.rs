@@ -57,18 +57,7 @@ pub(crate) struct Compiled {
 impl Job<'_> {
     /// The text of [`MAIN`], for a source that stands at `path`.
     pub fn main_text(&self, path: &str) -> String {
-        let mut text = String::new();
-        for (name, value) in &self.plan.defines {
-            let _ = writeln!(
-                text,
-                "#undef {}\n#define {name} {value}",
-                name.split('(').next().unwrap_or(name)
-            );
-        }
-        for header in &self.plan.pre_includes {
-            let _ = writeln!(text, "#include {header}");
-        }
-        let _ = writeln!(text, "#include \"{path}\"");
+        let mut text = self.plan.including_text(path);
         let probe = self.probe.map_or("", |probe| &probe.code);
         for (element, header) in ELEMENT_HEADERS {
             let mut expressions = self

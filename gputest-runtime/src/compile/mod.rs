@@ -5,11 +5,13 @@ mod cache;
 #[cfg(test)]
 mod committed_ptx;
 mod explain;
+mod hip;
 mod job;
 mod macro_names;
 mod nvcc;
 mod nvrtc;
 pub(crate) mod nvrtc_for_host_code;
+mod opencl;
 mod options;
 mod plan;
 mod run;
@@ -21,6 +23,9 @@ mod toolkit;
 
 pub(crate) use self::assembler::{Verdict, assemble};
 pub(crate) use self::job::{Probe, TYPE_PROBE};
+pub(crate) use self::opencl::{
+    OpenClParameter, installation as opencl_compiler, with_sized_arrays,
+};
 pub(crate) use self::plan::{CompileInput, CompilePlan};
 pub use self::source::Source;
 pub(crate) use self::source_file::{source_text, users_source_text};

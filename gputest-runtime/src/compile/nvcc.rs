@@ -11,7 +11,7 @@ use std::{fs, io};
 use tempfile::TempDir;
 
 use super::job::{Compiled, Job, MAIN};
-use super::toolkit;
+use super::{hip, toolkit};
 use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result};
 
@@ -154,9 +154,7 @@ fn write_source(job: &Job, folder: &Path) -> io::Result<()> {
     let root = env::package_root();
     let mut main = String::new();
     if plan.is_inline {
-        let (name, text) = &plan.sources.files[0];
-        let line = format!("#line 1 \"{}\"\n", name.replace('\\', "\\\\"));
-        fs::write(folder.join("inline.cu"), [line.as_bytes(), text].concat())?;
+        fs::write(folder.join("inline.cu"), plan.inline_text())?;
     }
     main += &job.main_text(if plan.is_inline {
         "inline.cu"
@@ -170,6 +168,7 @@ fn write_source(job: &Job, folder: &Path) -> io::Result<()> {
 
     let folders = plan.search.include_dirs.iter();
     let mut response: String = folders.map(|folder| quoted("-I", folder)).collect();
+    response += &quoted("-I", &hip::write_headers(folder)?);
     if plan.is_inline {
         response += &quoted("-iquote", &root);
     }

@@ -7,6 +7,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 
 use gputest_device::NvidiaLibrary;
 
+use super::source::Language;
 use super::{nvrtc, source_file, toolkit};
 use crate::base::env;
 use crate::base::progress::announce;
@@ -96,7 +97,7 @@ unsafe extern "C" fn create_program(
         (Some(name), Some(source)) => remember(name, source),
         // NVRTC would give every such program the same name.
         (None, Some(source)) => {
-            let path = source_file::name_inline(&root, source.to_bytes());
+            let path = source_file::name_inline(&root, source.to_bytes(), Language::Cuda);
             name = CString::new(path.file_name().unwrap_or_default().as_encoded_bytes()).ok();
         }
         (_, None) => {}

@@ -1,14 +1,15 @@
 //! A source that has been read, with everything that decides what a compiler makes of it.
 
+use std::fmt::Write;
 use std::path::Path;
 
 use gputest_sim::Arch;
 
 use super::options::{Mentions, Options, nearest_supported};
-use super::source::{Compiler, Source, SourceOrigin};
+use super::source::{Compiler, Language, Source, SourceOrigin};
 use super::source_tree::{HeaderSearch, SourceTree};
 use super::toolkit::CUDA_12_PACKAGES;
-use super::{source_file, toolkit};
+use super::{hip, source_file, toolkit};
 use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result};
 
@@ -16,6 +17,8 @@ use crate::base::error::{Error, ErrorKind, Result};
 pub(crate) enum CompileInput {
     Ptx(String),
     Cuda(Box<CompilePlan>),
+    /// This has no templates, so it is compiled once.
+    OpenCl(Box<CompilePlan>),
 }
 
 /// Everything but the kernels to instantiate that decides what a compiler makes.
@@ -34,6 +37,30 @@ pub(crate) struct CompilePlan {
 }
 
 impl CompilePlan {
+    /// Lines that define the user's macros, and include a source that stands at `path`.
+    pub(super) fn including_text(&self, path: &str) -> String {
+        let mut text = String::new();
+        for (name, value) in &self.defines {
+            let _ = writeln!(
+                text,
+                "#undef {}\n#define {name} {value}",
+                name.split('(').next().unwrap_or(name)
+            );
+        }
+        for header in &self.pre_includes {
+            let _ = writeln!(text, "#include {header}");
+        }
+        let _ = writeln!(text, "#include \"{path}\"");
+        text
+    }
+
+    /// An inline source as a file for a compiler to read, whose lines keep the source's name.
+    pub(super) fn inline_text(&self) -> Vec<u8> {
+        let (name, text) = &self.sources.files[0];
+        let line = format!("#line 1 \"{}\"\n", name.replace('\\', "\\\\"));
+        [line.as_bytes(), text].concat()
+    }
+
     /// The option that names the architecture, unless `options` has one. `supported` gives those
     /// that the compiler knows.
     pub(super) fn arch_option(&self, supported: &[u32]) -> Result<Option<String>> {
@@ -62,12 +89,12 @@ impl Source {
     pub(crate) fn label(&self) -> String {
         match &self.origin {
             SourceOrigin::File(path) => format!("`{}`", path.display()),
-            SourceOrigin::Inline(_) => "the inline source".to_owned(),
+            SourceOrigin::Inline(..) => "the inline source".to_owned(),
             SourceOrigin::Ptx(_) => "the PTX text".to_owned(),
         }
     }
 
-    pub(crate) fn read(self, arch: Arch) -> Result<CompileInput> {
+    pub(crate) fn read(mut self, arch: Arch) -> Result<CompileInput> {
         let root = env::package_root();
         let (path, text) = match &self.origin {
             SourceOrigin::Ptx(text) => return self.as_ptx(&source_file::clean(text.as_bytes())),
@@ -82,9 +109,9 @@ impl Source {
                 }
                 (path, text)
             }
-            SourceOrigin::Inline(text) => {
+            SourceOrigin::Inline(text, language) => {
                 let text = source_file::clean(text.as_bytes());
-                (source_file::name_inline(&root, &text), text)
+                (source_file::name_inline(&root, &text, *language), text)
             }
         };
         if let Some((name, _)) = self
@@ -97,8 +124,16 @@ impl Source {
                 format!("the definition of {name:?} must be one line"),
             ));
         }
-        self.plan(&path, text, arch, &root)
-            .map(|plan| CompileInput::Cuda(Box::new(plan)))
+        let input = if Language::of(&path) != Language::OpenCl {
+            CompileInput::Cuda
+        } else if self.compiler == Compiler::Nvcc {
+            let message = format!("{} is OpenCL C, which nvcc does not compile", self.label());
+            return Err(Error::new(ErrorKind::Argument, message));
+        } else {
+            self.compiler = Compiler::Clang;
+            CompileInput::OpenCl
+        };
+        Ok(input(Box::new(self.plan(&path, text, arch, &root)?)))
     }
 
     fn plan(self, path: &Path, text: Vec<u8>, arch: Arch, root: &Path) -> Result<CompilePlan> {
@@ -117,7 +152,7 @@ impl Source {
         }
         let mentions = Mentions::collect(&options.rest, self.compiler, root);
         let device = (!mentions.has_architecture()).then_some(arch);
-        let mut all_options = default_options(&mentions)?;
+        let mut all_options = default_options(&mentions, self.compiler)?;
         all_options.extend(options.rest);
 
         let mut search = HeaderSearch {
@@ -132,10 +167,14 @@ impl Source {
         }
         let pre_includes = options.pre_includes.iter();
         let pre_includes = pre_includes.map(|name| pre_include(name, root, &mut search));
+        let implied = (Language::of(path) == Language::Hip).then(|| Ok(hip::RUNTIME.to_owned()));
         Ok(CompilePlan {
-            pre_includes: pre_includes.collect::<Result<_>>()?,
+            pre_includes: implied
+                .into_iter()
+                .chain(pre_includes)
+                .collect::<Result<_>>()?,
             sources: SourceTree::gather(path, text, &search)?,
-            is_inline: matches!(self.origin, SourceOrigin::Inline(_)),
+            is_inline: matches!(self.origin, SourceOrigin::Inline(..)),
             defines: self.defines,
             search,
             options: all_options,
@@ -154,23 +193,29 @@ impl Source {
             );
             return Err(Error::new(ErrorKind::Argument, message));
         }
-        Ok(CompileInput::Ptx(
-            String::from_utf8_lossy(text).into_owned(),
-        ))
+        Ok(CompileInput::Ptx(String::from(
+            &String::from_utf8_lossy(text),
+        )))
     }
 }
 
 /// gputest's own options, less those that the user's replace.
-fn default_options(mentions: &Mentions) -> Result<Vec<String>> {
-    let lines = if env::settings()?.debug {
-        "-G"
+fn default_options(mentions: &Mentions, compiler: Compiler) -> Result<Vec<String>> {
+    let (lines, level) = if env::settings()?.debug {
+        ("-G", "-O0")
     } else {
-        "-lineinfo"
+        ("-lineinfo", "-O2")
     };
-    let defaults = [
-        ("-std=c++17", ["-std", "--std"]),
-        (lines, ["-G", "--device-debug"]),
-    ];
+    let defaults = match compiler {
+        Compiler::Nvrtc | Compiler::Nvcc => [
+            ("-std=c++17", ["-std", "--std"]),
+            (lines, ["-G", "--device-debug"]),
+        ],
+        Compiler::Clang => [
+            ("-cl-std=CL3.0", ["-cl-std", "-std"]),
+            (level, ["-O", "-cl-opt-disable"]),
+        ],
+    };
     let kept = defaults
         .iter()
         .filter(|(_, spellings)| !mentions.has_option(spellings));

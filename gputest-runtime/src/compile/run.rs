@@ -13,7 +13,7 @@ use super::plan::CompilePlan;
 use super::source::Compiler;
 use super::source_file::source_text;
 use super::source_tree::SourceTree;
-use super::{nvcc, nvrtc, shims, toolkit};
+use super::{hip, nvcc, nvrtc, opencl, shims, toolkit};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::lock;
 use crate::base::{env, progress};
@@ -105,10 +105,13 @@ impl Job<'_> {
     }
 
     fn run(&self) -> Result<Compiled> {
-        match self.plan.compiler {
+        let compiled = match self.plan.compiler {
             Compiler::Nvrtc => nvrtc::compile(self),
             Compiler::Nvcc => nvcc::compile(self),
-        }
+            Compiler::Clang => opencl::compile(self),
+        }?;
+        hip::refuse_assembly(&compiled.ptx)?;
+        Ok(compiled)
     }
 
     /// A compiler and its headers are known by their files' paths, sizes and dates, since opening
@@ -126,6 +129,11 @@ impl Job<'_> {
         let compiler = match self.plan.compiler {
             Compiler::Nvrtc => &toolkit::nvrtc()?.nvrtc,
             Compiler::Nvcc => toolkit::nvcc()?,
+            Compiler::Clang => {
+                let installation = opencl::installation()?;
+                installation.stamp().hash(&mut hasher);
+                &installation.clang
+            }
         };
         let folders = self.plan.search.toolkit_dirs.iter();
         let headers =

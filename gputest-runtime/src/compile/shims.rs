@@ -1,5 +1,7 @@
 //! Stand-ins for the standard headers, which NVRTC lacks.
 
+use super::hip;
+
 const INTEGERS: &str = include_str!("shims/stdint.h");
 const LIMITS: &str = include_str!("shims/limits.h");
 const FLOAT: &str = include_str!("shims/float.h");
@@ -67,7 +69,10 @@ const SHIMS: &[(&str, &str)] = &[
     from_libcudacxx!("utility"),
 ];
 
-/// Each header's name and text.
+/// Each header's name and text, with HIP's after them.
 pub(super) fn all<'a>() -> impl Iterator<Item = (&'a str, &'a [u8])> {
-    SHIMS.iter().map(|&(name, text)| (name, text.as_bytes()))
+    SHIMS
+        .iter()
+        .map(|&(name, text)| (name, text.as_bytes()))
+        .chain(hip::headers())
 }

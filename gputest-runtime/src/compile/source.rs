@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-/// CUDA C++ or PTX for [`Gpu::compile`](crate::Gpu::compile), with its options. A path converts
+/// CUDA C++, HIP, OpenCL C or PTX for [`Gpu::compile`](crate::Gpu::compile), with its options. A path converts
 /// into one.
 ///
 /// Relative paths start at the root of the package under test.
@@ -20,16 +20,43 @@ pub struct Source {
 #[derive(Clone, Debug)]
 pub(crate) enum SourceOrigin {
     File(PathBuf),
-    Inline(String),
+    Inline(String, Language),
     Ptx(String),
 }
 
-/// The program that turns CUDA C++ into PTX.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Language {
+    Cuda,
+    Hip,
+    OpenCl,
+}
+
+impl Language {
+    pub(super) fn extension(self) -> &'static str {
+        match self {
+            Self::Cuda => "cu",
+            Self::Hip => "hip",
+            Self::OpenCl => "cl",
+        }
+    }
+
+    pub(super) fn of(path: &Path) -> Self {
+        let extension = path.extension().unwrap_or_default();
+        let is_named = |language: &Self| extension.eq_ignore_ascii_case(language.extension());
+        [Self::Hip, Self::OpenCl]
+            .into_iter()
+            .find(is_named)
+            .unwrap_or(Self::Cuda)
+    }
+}
+
+/// The program that turns a source into PTX.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Compiler {
     #[default]
     Nvrtc,
     Nvcc,
+    Clang,
 }
 
 impl Source {
@@ -43,14 +70,25 @@ impl Source {
         }
     }
 
-    /// A file: PTX if its name ends in `.ptx`, and CUDA C++ otherwise.
+    /// A file: PTX if its name ends in `.ptx`, HIP for `.hip`, OpenCL C for `.cl`, and CUDA C++
+    /// otherwise.
     pub fn file(path: impl AsRef<Path>) -> Self {
         Self::new(SourceOrigin::File(path.as_ref().to_owned()))
     }
 
     /// CUDA C++ text. Its quoted includes start at the package's root.
     pub fn inline(text: impl Into<String>) -> Self {
-        Self::new(SourceOrigin::Inline(text.into()))
+        Self::new(SourceOrigin::Inline(text.into(), Language::Cuda))
+    }
+
+    /// HIP text, which is compiled as CUDA C++ with gputest's own HIP headers.
+    pub fn hip(text: impl Into<String>) -> Self {
+        Self::new(SourceOrigin::Inline(text.into(), Language::Hip))
+    }
+
+    /// OpenCL C text. It needs clang and libclc.
+    pub fn opencl(text: impl Into<String>) -> Self {
+        Self::new(SourceOrigin::Inline(text.into(), Language::OpenCl))
     }
 
     /// PTX text, from any producer. It needs no compiler.

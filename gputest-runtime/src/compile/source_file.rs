@@ -9,6 +9,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use gputest_loops::bytes::hash_64;
 use gputest_loops::source_text::mend_line_ends;
 
+use super::source::Language;
 use super::toolkit::is_toolkit_header;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::lock;
@@ -23,8 +24,13 @@ static INLINE: LazyLock<Mutex<HashMap<PathBuf, Arc<[u8]>>>> = LazyLock::new(Mute
 
 /// Gives an inline source a path under `root` that no file has, and keeps its text for
 /// [`source_text`].
-pub(super) fn name_inline(root: &Path, text: &[u8]) -> PathBuf {
-    let path = root.join(format!("inline-{:08x}.cu", hash_64(text, 0) >> 32));
+pub(super) fn name_inline(root: &Path, text: &[u8], language: Language) -> PathBuf {
+    let name = format!(
+        "inline-{:08x}.{}",
+        hash_64(text, 0) >> 32,
+        language.extension()
+    );
+    let path = root.join(name);
     lock(&INLINE).insert(path.clone(), text.into());
     path
 }

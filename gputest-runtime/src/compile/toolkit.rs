@@ -121,6 +121,7 @@ pub(super) fn include_dirs(compiler: Compiler) -> Vec<PathBuf> {
     match compiler {
         Compiler::Nvrtc => nvrtc().map(|toolkit| toolkit.include_dirs.clone()),
         Compiler::Nvcc => nvcc().map(beside_nvcc),
+        Compiler::Clang => Ok(Vec::new()),
     }
     .unwrap_or_default()
 }

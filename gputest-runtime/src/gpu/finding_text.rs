@@ -41,6 +41,12 @@ fn short_name(symbol: &str) -> String {
     let name = source_name(symbol);
     if symbol.starts_with("_ZZ") {
         name.rsplit("::").next().unwrap_or(&name).to_owned()
+    } else if let Some((_, array)) = symbol
+        .split_once("_$_")
+        .filter(|(kernel, _)| !kernel.is_empty())
+    {
+        // This is a `local` array of an OpenCL kernel.
+        array.to_owned()
     } else {
         name
     }

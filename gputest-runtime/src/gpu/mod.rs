@@ -16,4 +16,4 @@ mod tensor_map;
 
 pub use self::handle::Gpu;
 pub use self::launch::launch_support;
-pub use self::module::Module;
+pub use self::module::{LocalMemory, Module};

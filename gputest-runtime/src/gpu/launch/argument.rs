@@ -4,6 +4,7 @@ use std::any::type_name;
 
 use crate::data::element::{DeviceValue, Field, FieldList, Shape, bytes_of};
 use crate::gpu::buffer::{Buffer, Null, Permission, Span, View};
+use crate::gpu::module::LocalMemory;
 
 /// One evaluated argument.
 pub struct Argument {
@@ -37,6 +38,8 @@ impl StructLayout {
 pub(super) enum Passed {
     Value,
     Null,
+    /// This many bytes of [`LocalMemory`].
+    Local(usize),
     Buffer {
         span: Span,
         access: Permission,
@@ -72,12 +75,12 @@ impl Argument {
                 ..
             } => format!("&mut Buffer<{name}>"),
             Passed::Buffer { .. } => format!("&Buffer<{name}>"),
-            Passed::Value | Passed::Null => name,
+            Passed::Value | Passed::Null | Passed::Local(_) => name,
         }
     }
 
     pub(super) fn may_hold_pointers(&self) -> bool {
-        !matches!(self.passed, Passed::Null)
+        !matches!(self.passed, Passed::Null | Passed::Local(_))
             && matches!(self.shape.innermost(), Shape::Pointer(_) | Shape::Struct)
     }
 }
@@ -136,6 +139,16 @@ impl KernelArgument for Null {
             shape: Shape::Struct,
             rust_type: "Null",
             layout: None,
+        }
+    }
+}
+
+impl KernelArgument for LocalMemory {
+    fn into_kernel_argument(self) -> Argument {
+        Argument {
+            passed: Passed::Local(self.0),
+            rust_type: "LocalMemory",
+            ..Null.into_kernel_argument()
         }
     }
 }

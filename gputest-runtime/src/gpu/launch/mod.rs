@@ -13,7 +13,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::progress;
 use crate::base::test_state::HandOver;
 use crate::gpu::module::symbol::names_of;
-use crate::gpu::module::{Entry, Module};
+use crate::gpu::module::{Entry, LocalLayout, Module};
 use crate::gpu::{assembly, finding};
 
 /// What `launch!` expands to.
@@ -120,8 +120,10 @@ impl LaunchCall<'_> {
             shape::require_sm_90("a dependent launch", device).map_err(refused)?;
         }
         let fixed = gpu.backend.static_shared_bytes(module, &kernel.name)?;
-        let shared_bytes =
-            shape::shared_bytes(self.shared_bytes, fixed, device).map_err(refused)?;
+        let local_sizes = self.local_sizes();
+        let locals = LocalLayout::new(&local_sizes, device.is_simulator);
+        let shared_bytes = self.shared_bytes.saturating_add(locals.bytes);
+        let shared_bytes = shape::shared_bytes(shared_bytes, fixed, device).map_err(refused)?;
         if device.is_simulator {
             let unit = &entry.unit;
             let assemble =
@@ -131,7 +133,12 @@ impl LaunchCall<'_> {
             }
         }
 
-        let params = self.params(entry);
+        let (module, shared_bytes) = if device.is_simulator && !local_sizes.is_empty() {
+            (self.module.with_local_arrays(entry, &local_sizes)?.id, 0)
+        } else {
+            (module, shared_bytes)
+        };
+        let params = self.params(entry, &locals);
         let regions = self.regions()?;
         let _progress = progress::show(|| format!("{}: running {}", gpu.test.name, self.kernel));
         let options = &gpu.test.caller().options;
@@ -161,8 +168,18 @@ impl LaunchCall<'_> {
         Ok(findings)
     }
 
+    /// The bytes of each `LocalMemory` argument.
+    fn local_sizes(&self) -> Vec<usize> {
+        let size = |(_, argument): &(_, Argument)| match argument.passed {
+            Passed::Local(bytes) => Some(bytes),
+            _ => None,
+        };
+        self.arguments.iter().filter_map(size).collect()
+    }
+
     /// The bytes of the arguments, and after them those of the defaults.
-    fn params(&self, entry: &Entry) -> Vec<u8> {
+    fn params(&self, entry: &Entry, locals: &LocalLayout) -> Vec<u8> {
+        let mut offsets = locals.offsets.iter().map(bytemuck::bytes_of);
         let given = self.arguments.len();
         let defaults = (given < entry.kernel.params.len())
             .then(|| self.module.default_arguments(self.kernel, entry, given))
@@ -173,6 +190,13 @@ impl LaunchCall<'_> {
         for (index, (param, offset)) in places.enumerate() {
             params.resize(offset, 0);
             params.extend(match self.arguments.get(index) {
+                Some((
+                    _,
+                    Argument {
+                        passed: Passed::Local(_),
+                        ..
+                    },
+                )) => offsets.next().unwrap_or_default(),
                 Some((_, argument)) => &argument.bytes,
                 None => &defaults[offset..][..param.size],
             });

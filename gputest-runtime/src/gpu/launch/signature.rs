@@ -21,7 +21,27 @@ fn wrong_field(module: &Module, argument: &Argument, cpp: &ParamType) -> Option<
 }
 
 fn problem(argument: &Argument, param: &Param, cpp: Option<&ParamType>) -> Option<String> {
+    let local = cpp.filter(|cpp| cpp.is_local);
+    match (&argument.passed, local) {
+        (Passed::Local(0), Some(_)) => {
+            return Some("has no bytes, which OpenCL refuses".to_owned());
+        }
+        (Passed::Local(_), None) => {
+            return Some(
+                "is `LocalMemory`, which only a `local` pointer of OpenCL C takes".to_owned(),
+            );
+        }
+        (Passed::Local(_), _) | (_, None) => {}
+        (_, Some(local)) => {
+            return Some(format!(
+                "is `{}`, but the kernel takes `{}`, for which pass `LocalMemory(bytes)`",
+                argument.describe(),
+                local.text
+            ));
+        }
+    }
     let fits = cpp.is_none_or(|cpp| match argument.passed {
+        Passed::Local(_) => true,
         Passed::Value => cpp.parsed.takes_value(&argument.shape),
         Passed::Null | Passed::Buffer { .. } => cpp.parsed.takes_pointer_to(&argument.shape),
     });

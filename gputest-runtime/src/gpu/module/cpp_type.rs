@@ -89,6 +89,7 @@ impl CppType {
             _ if !template.is_empty() || declarator.contains(")(") => Base::Unknown,
             "char" => Base::Char,
             "bool" => Base::Bool,
+            "hip_bfloat16" => Base::Number(Dtype::BF16),
             name => number(name).or(vector).unwrap_or(Base::Unknown),
         };
         Self {

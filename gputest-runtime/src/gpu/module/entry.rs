@@ -8,6 +8,7 @@ use super::cpp_type::CppType;
 use super::symbol;
 use super::unit::Unit;
 use crate::base::error::Result;
+use crate::compile::OpenClParameter;
 
 /// A kernel that is ready to launch.
 pub(crate) struct Entry {
@@ -23,23 +24,39 @@ pub(crate) struct Entry {
 pub(crate) struct ParamType {
     pub text: String,
     pub parsed: CppType,
+    /// Whether it is a `local` pointer of OpenCL C.
+    pub is_local: bool,
 }
 
 impl ParamType {
     fn new(text: String) -> Self {
         Self {
             parsed: CppType::parse(&text),
+            is_local: false,
             text,
+        }
+    }
+
+    fn of_opencl(parameter: OpenClParameter) -> Self {
+        Self {
+            parsed: CppType::parse(&parameter.cpp),
+            is_local: parameter.is_local(),
+            text: parameter.text,
         }
     }
 }
 
 impl Entry {
     pub(super) fn new(unit: &Arc<Unit>, kernel: &Kernel, typed_symbol: Option<&str>) -> Self {
-        let types = typed_symbol
-            .and_then(symbol::param_types)
-            .filter(|types| types.len() == kernel.params.len())
-            .map(|types| types.into_iter().map(ParamType::new).collect());
+        let types: Option<Arc<[_]>> = match typed_symbol {
+            Some(symbol) => symbol::param_types(symbol)
+                .map(|types| types.into_iter().map(ParamType::new).collect()),
+            None => {
+                let parameters = OpenClParameter::list(&unit.ptx, &kernel.name);
+                Some(parameters.into_iter().map(ParamType::of_opencl).collect())
+            }
+        };
+        let types = types.filter(|types| types.len() == kernel.params.len());
         Self {
             unit: unit.clone(),
             kernel: kernel.clone(),

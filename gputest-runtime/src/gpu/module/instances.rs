@@ -16,6 +16,8 @@ pub(super) struct Instances {
     pub linker: Linker,
     /// The kernels, by their names in `launch!`.
     pub entries: HashMap<String, Arc<[Entry]>>,
+    /// The copies of an OpenCL kernel, by its name and the sizes of its `local` arguments.
+    pub with_local_arrays: HashMap<(String, Vec<usize>), Arc<Unit>>,
     /// The expressions that have been instantiated.
     names: Vec<String>,
     /// The unit that has taken the place of all earlier ones, if any has.

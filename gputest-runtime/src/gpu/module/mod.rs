@@ -4,6 +4,7 @@ mod cpp_type;
 mod entry;
 mod instances;
 mod linker;
+mod local_memory;
 mod lookup;
 mod probe;
 mod rewrite;
@@ -17,6 +18,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use self::entry::{Entry, ParamType};
 use self::instances::Instances;
+pub(crate) use self::local_memory::LocalLayout;
+pub use self::local_memory::LocalMemory;
 pub(crate) use self::probe::CppField;
 use self::unit::Unit;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -35,7 +38,7 @@ type Answers<T> = Mutex<HashMap<(String, usize), T>>;
 pub struct Module {
     pub(crate) gpu: Arc<GpuState>,
     label: String,
-    /// A module that was given as PTX has no plan.
+    /// A module that was given as PTX or as OpenCL C has no plan.
     plan: Option<Box<CompilePlan>>,
     /// The source as it stands, with no template instantiated.
     base: Arc<Unit>,
@@ -49,14 +52,14 @@ pub struct Module {
 impl Module {
     pub(crate) fn new(gpu: Arc<GpuState>, source: Source) -> Result<Self> {
         let label = source.label();
+        let compile = |plan: &CompilePlan| {
+            let compiled = plan.compile(&[]);
+            compiled.map_err(|error| plan.explain(&label, error))
+        };
         let (ptx, plan) = match source.read(gpu.target())? {
             CompileInput::Ptx(ptx) => (ptx, None),
-            CompileInput::Cuda(plan) => (
-                plan.compile(&[])
-                    .map_err(|error| plan.explain(&label, error))?
-                    .ptx,
-                Some(plan),
-            ),
+            CompileInput::Cuda(plan) => (compile(&plan)?.ptx, Some(plan)),
+            CompileInput::OpenCl(plan) => (compile(&plan)?.ptx, None),
         };
         let mut instances = Instances::default();
         let base = instances

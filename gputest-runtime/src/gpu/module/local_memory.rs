@@ -1,0 +1,57 @@
+//! The memory behind an OpenCL kernel's `local` pointers.
+
+use std::sync::Arc;
+
+use super::entry::Entry;
+use super::unit::Unit;
+use super::{Module, cannot_load};
+use crate::base::error::Result;
+use crate::base::sync::lock;
+use crate::compile::{OpenClParameter, with_sized_arrays};
+
+/// The argument of `launch!` for a `local` pointer of an OpenCL C kernel: this many bytes for each
+/// work-group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LocalMemory(pub usize);
+
+/// Where a launch's `local` arguments lie.
+pub(crate) struct LocalLayout {
+    /// What each one's parameter holds.
+    pub offsets: Vec<u64>,
+    /// The dynamic shared memory that they take on a GPU.
+    pub bytes: i128,
+}
+
+impl LocalLayout {
+    /// One after another, unless each `has_own_array`.
+    pub fn new(sizes: &[usize], has_own_array: bool) -> Self {
+        let mut offsets = Vec::new();
+        let mut end = 0u128;
+        for &size in sizes {
+            let start = end.next_multiple_of(OpenClParameter::LOCAL_ALIGN as u128);
+            offsets.push(if has_own_array { 0 } else { start as u64 });
+            end = start + size as u128;
+        }
+        Self {
+            offsets,
+            bytes: end.cast_signed(),
+        }
+    }
+}
+
+impl Module {
+    /// A unit in which each `local` pointer of a kernel has an array of its own size, so that the
+    /// simulator knows its bounds.
+    pub(crate) fn with_local_arrays(&self, entry: &Entry, sizes: &[usize]) -> Result<Arc<Unit>> {
+        let mut instances = lock(&self.instances);
+        let key = (entry.kernel.name.clone(), sizes.to_vec());
+        if let Some(unit) = instances.with_local_arrays.get(&key) {
+            return Ok(unit.clone());
+        }
+        let ptx = with_sized_arrays(&entry.unit.ptx, &entry.kernel.name, sizes);
+        let unit = instances.linker.load_next(&*self.gpu.backend, ptx);
+        let unit = Arc::new(unit.map_err(|error| cannot_load(&self.label, error))?);
+        instances.with_local_arrays.insert(key, unit.clone());
+        Ok(unit)
+    }
+}
