@@ -1,5 +1,6 @@
 //! 16-bit arithmetic, after HIP's tests: 18 operations on one value and on pairs, in f16 and bf16.
 
+mod from_hip;
 mod host;
 mod op;
 

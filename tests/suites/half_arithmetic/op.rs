@@ -1,4 +1,4 @@
-//! The operations of kernels/half_arithmetic.cu, and their references.
+//! The operations of kernels/half_operations.cuh, and their references.
 
 use gputest::prelude::*;
 
@@ -13,7 +13,18 @@ pub enum Op {
 impl Op {
     /// Runs the operation with `LANES` values to a thread.
     pub fn run<T: Element, const LANES: usize>(self, gpu: &Gpu, a: &[T], b: &[T]) -> Buffer<T> {
-        let (kernels, n) = (gpu.compile("kernels/half_arithmetic.cu"), a.len());
+        self.run_from::<T, LANES>("kernels/half_arithmetic.cu", gpu, a, b)
+    }
+
+    /// The same, with the kernel of another file.
+    pub fn run_from<T: Element, const LANES: usize>(
+        self,
+        file: &str,
+        gpu: &Gpu,
+        a: &[T],
+        b: &[T],
+    ) -> Buffer<T> {
+        let (kernels, n) = (gpu.compile(file), a.len());
         let (a, b, mut out) = (gpu.upload(a), gpu.upload(b), gpu.output(n));
         launch!(kernels, apply<T, {LANES}><<<n.div_ceil(256 * LANES), 256>>>(self as i32, &a, &b, &mut out, n as i32));
         out
