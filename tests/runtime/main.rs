@@ -26,6 +26,7 @@ mod targets;
 mod tensor_maps;
 #[cfg(target_os = "linux")]
 mod toolkits;
+mod unlinked;
 mod variables;
 
 use gputest::prelude::*;

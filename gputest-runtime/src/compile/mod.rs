@@ -20,6 +20,7 @@ mod source;
 mod source_file;
 mod source_tree;
 mod toolkit;
+mod undefined_calls;
 
 pub(crate) use self::assembler::{Verdict, assemble};
 pub(crate) use self::job::{Probe, TYPE_PROBE};

@@ -9,6 +9,7 @@ use super::options::{Mentions, Options, nearest_supported};
 use super::source::{Compiler, Language, Source, SourceOrigin};
 use super::source_tree::{HeaderSearch, SourceTree};
 use super::toolkit::CUDA_12_PACKAGES;
+use super::undefined_calls::trap_at_undefined_calls;
 use super::{hip, source_file, toolkit};
 use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -193,7 +194,7 @@ impl Source {
             );
             return Err(Error::new(ErrorKind::Argument, message));
         }
-        Ok(CompileInput::Ptx(String::from(
+        Ok(CompileInput::Ptx(trap_at_undefined_calls(
             &String::from_utf8_lossy(text),
         )))
     }
