@@ -21,24 +21,36 @@ unsafe extern "C" {
 #[repr(C)]
 struct Function {
     name: &'static str,
+    /// Whether it returns the text of a status, where the others return a status.
+    gives_text: bool,
+    /// Whether nvcc's objects call it by themselves, in programs that may never use CUDA.
+    registers_kernels: bool,
     /// It is zero until the first call that finds it.
     address: AtomicUsize,
 }
 
-/// The simulator has the name with no version, and is loaded already if it is wanted. NVIDIA's
-/// driver must be opened by its version, since the plain name may be a toolkit's stub.
+/// The simulator is loaded already if it is wanted, so one of `STAND_INS` comes before any of `FILES`.
 unsafe fn open() -> usize {
-    let mut library = unsafe { dlopen(FILES[0].as_ptr().cast(), RTLD_LAZY | RTLD_NOLOAD) };
-    for file in if IS_DRIVER { &FILES[1..] } else { &FILES } {
-        if library == 0 {
-            library = unsafe { dlopen(file.as_ptr().cast(), RTLD_LAZY) };
+    static CHOSEN: AtomicUsize = AtomicUsize::new(0);
+    // Kernels are registered before `main`, and only the runtime that took them can launch them.
+    let mut library = if IS_RUNTIME { CHOSEN.load(Ordering::Acquire) } else { 0 };
+    for (files, flags) in [(STAND_INS, RTLD_LAZY | RTLD_NOLOAD), (FILES, RTLD_LAZY)] {
+        for file in files {
+            if library == 0 {
+                library = unsafe { dlopen(file.as_ptr().cast(), flags) };
+            }
         }
     }
+    CHOSEN.store(library, Ordering::Release);
     library
 }
 
 extern "C" fn fail() -> c_int {
     NOT_INITIALISED
+}
+
+extern "C" fn describe_failure() -> *const c_char {
+    c"the library is not installed".as_ptr()
 }
 
 unsafe extern "C" fn find(function: &Function) -> usize {
@@ -51,9 +63,15 @@ unsafe extern "C" fn find(function: &Function) -> usize {
     if library != 0 {
         address = unsafe { dlsym(library, name) };
     }
+    if address == 0 && function.gives_text {
+        return describe_failure as *const () as usize;
+    }
+    if address == 0 && function.registers_kernels {
+        return fail as *const () as usize;
+    }
     if address == 0 {
         let text = c"gputest: no %s with `%s` is installed. To run on the simulator, add `gputest::simulate_cuda!();`\n";
-        unsafe { dprintf(STDERR, text.as_ptr(), FILES[0].as_ptr(), name) };
+        unsafe { dprintf(STDERR, text.as_ptr(), NAME.as_ptr(), name) };
         return fail as *const () as usize;
     }
     function.address.store(address, Ordering::Release);
@@ -76,23 +94,26 @@ unsafe extern "C" fn jump() {
 }
 
 macro_rules! forward {
-    ($library:literal, $not_initialised:literal, $($name:ident)*) => {
-        const IS_DRIVER: bool = matches!($library.as_bytes(), b"cuda");
+    (
+        $library:literal, $not_initialised:literal, [$($stand_in:literal),*], [$($file:literal),*],
+        $($name:ident $gives_text:literal $registers_kernels:literal)*
+    ) => {
+        /// By this, `simulate_cuda!` tells these functions from NVIDIA's.
+        #[unsafe(export_name = concat!("gputest_forwards_", $library))]
+        static MARK: u8 = 0;
+        const NAME: &str = concat!("lib", $library, ".so\0");
+        const IS_RUNTIME: bool = matches!($library.as_bytes(), b"cudart");
         const NOT_INITIALISED: c_int = $not_initialised;
-        static FILES: [&str; 6] = [
-            concat!("lib", $library, ".so\0"),
-            concat!("lib", $library, ".so.13\0"),
-            concat!("lib", $library, ".so.12\0"),
-            concat!("lib", $library, ".so.11\0"),
-            concat!("lib", $library, ".so.10\0"),
-            concat!("lib", $library, ".so.1\0"),
-        ];
+        const STAND_INS: &[&str] = &[$(concat!($stand_in, "\0")),*];
+        const FILES: &[&str] = &[$(concat!($file, "\0")),*];
         $(
             #[unsafe(naked)]
             #[unsafe(no_mangle)]
             unsafe extern "C" fn $name() {
                 static FUNCTION: Function = Function {
                     name: concat!(stringify!($name), "\0"),
+                    gives_text: $gives_text,
+                    registers_kernels: $registers_kernels,
                     address: AtomicUsize::new(0),
                 };
                 naked_asm!("lea r11, [rip + {function}]", "jmp {jump}", function = sym FUNCTION, jump = sym jump)
@@ -100,4 +121,3 @@ macro_rules! forward {
         )*
     };
 }
-

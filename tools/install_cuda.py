@@ -1,4 +1,7 @@
-"""Installs NVIDIA's pinned wheels into target/cuda, unless a whole toolkit is already there to be found."""
+"""Installs NVIDIA's pinned wheels into target/cuda, unless a whole toolkit is already there to be found.
+
+With `--print-bin`, it prints the folder of that toolkit's nvcc, which a build script needs on its PATH.
+"""
 
 import os
 import shutil
@@ -10,18 +13,25 @@ ROOT = Path(__file__).resolve().parent.parent
 DESTINATION = ROOT / "target" / "cuda"
 
 
-def is_toolkit(prefix: Path) -> bool:
-    """Whether it has both compilers, which this project's own tests use."""
-    homes = [prefix, *prefix.glob("nvidia/cu1?"), *prefix.glob("lib/python3*/site-packages/nvidia/cu1?")]
-    return any((home / "bin/nvcc").exists() and any(home.glob("lib*/libnvrtc.so.*")) for home in homes)
+def toolkit() -> Path | None:
+    """The first that has both compilers and cuobjdump, which this project's own tests use."""
+    named = [os.environ.get(name) for name in ["GPUTEST_CUDA_HOME", "CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"]]
+    for prefix in map(Path, filter(None, [*named, str(DESTINATION), "/usr/local/cuda", "/opt/cuda"])):
+        for home in [prefix, *prefix.glob("nvidia/cu1?"), *prefix.glob("lib/python3*/site-packages/nvidia/cu1?")]:
+            if all(any(home.glob(part)) for part in ["bin/nvcc", "bin/cuobjdump", "lib*/libnvrtc.so.*"]):
+                return home
+    return None
 
 
 def main() -> None:
-    # gputest looks nowhere else when this is set, so installing elsewhere would not help.
-    if os.environ.get("GPUTEST_CUDA_HOME"):
+    home = toolkit()
+    if sys.argv[1:] == ["--print-bin"]:
+        if not home:
+            sys.exit("No toolkit has nvcc, cuobjdump and NVRTC. `make cuda` installs them, unless GPUTEST_CUDA_HOME is set.")
+        print(home.absolute() / "bin")
         return
-    named = [os.environ.get(name) for name in ["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"]]
-    if any(is_toolkit(Path(prefix)) for prefix in [*named, DESTINATION, "/usr/local/cuda", "/opt/cuda"] if prefix):
+    # gputest looks nowhere else when this is set, so installing elsewhere would not help.
+    if home or os.environ.get("GPUTEST_CUDA_HOME"):
         return
     print("Installing NVIDIA's CUDA compilers and headers into target/cuda. They are under NVIDIA's own licence, not")
     print("this project's: see the License.txt in each *.dist-info folder there, and docs/simulator.md.", flush=True)

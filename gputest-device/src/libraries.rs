@@ -24,16 +24,17 @@ impl NvidiaLibrary {
     pub const CUBLAS_LT: Self = Self::new("cublasLt", 1, include_str!("../functions/cublasLt.txt"));
     /// cuRAND.
     pub const CURAND: Self = Self::new("curand", 101, include_str!("../functions/curand.txt"));
+    /// The runtime, of CUDA 12 and 13, with the hooks that objects from nvcc call.
+    pub const CUDART: Self = Self::new("cudart", 3, include_str!("../functions/cudart.txt"));
     /// All of the above.
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::CUDA,
         Self::NVRTC,
         Self::CUBLAS,
         Self::CUBLAS_LT,
         Self::CURAND,
+        Self::CUDART,
     ];
-    /// The runtime, of CUDA 12 and 13, with the hooks that objects from nvcc call.
-    pub const CUDART: Self = Self::new("cudart", 3, include_str!("../functions/cudart.txt"));
 
     const fn new(name: &'static str, not_initialised: i32, functions: &'static str) -> Self {
         Self {

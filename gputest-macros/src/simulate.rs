@@ -75,8 +75,9 @@ pub fn expand(input: TokenStream) -> TokenStream {
                 unsafe { #support::simulate_cuda(&simulation) }
             }
 
+            // The number puts it before the constructors with which nvcc's objects register their kernels.
             #[used]
-            #[unsafe(link_section = ".init_array")]
+            #[unsafe(link_section = ".init_array.01000")]
             static BEFORE_MAIN: extern "C" fn() = simulate_cuda;
         };
     }

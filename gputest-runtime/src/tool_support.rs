@@ -26,6 +26,11 @@ pub fn device() -> Result<String, Error> {
     })
 }
 
+/// The nvcc that tests use.
+pub fn nvcc() -> Result<&'static Path, Error> {
+    compile::nvcc_path()
+}
+
 /// One thing that tests may need, and how trying it went.
 pub struct Examined {
     /// What it is.

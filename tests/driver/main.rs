@@ -3,6 +3,7 @@
 
 #[cfg(feature = "cudarc-019")]
 mod bad_input;
+mod built_libraries;
 #[path = "../runtime/child.rs"]
 mod child;
 mod conformance;

@@ -4,6 +4,7 @@ mod assembler;
 mod cache;
 #[cfg(test)]
 mod committed_ptx;
+mod embedded_ptx;
 mod explain;
 mod hip;
 mod job;
@@ -23,6 +24,7 @@ mod toolkit;
 mod undefined_calls;
 
 pub(crate) use self::assembler::{Verdict, assemble};
+pub(crate) use self::embedded_ptx::embedded_ptx;
 pub(crate) use self::job::{Probe, TYPE_PROBE};
 pub(crate) use self::opencl::{
     OpenClParameter, installation as opencl_compiler, with_sized_arrays,

@@ -17,6 +17,9 @@ pub(super) const CUDA_12_PACKAGES: &str = "nvidia-cuda-nvrtc-cu12==12.8.93 nvidi
 
 const NVCC_PACKAGES: &str = "nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88";
 
+/// CUDA 13.2 is the first with this wheel.
+const CUOBJDUMP_PACKAGE: &str = "nvidia-cuda-cuobjdump==13.2.86";
+
 /// A header from each of the packages of headers, which are installed one by one.
 pub(super) const LANDMARKS: [&str; 3] = ["cuda_fp8.h", "crt/mma.h", "cub/version.cuh"];
 
@@ -84,11 +87,19 @@ pub(crate) fn nvcc() -> Result<&'static Path> {
         search(
             "nvcc",
             &format!("{PACKAGES} {NVCC_PACKAGES}"),
-            nvcc_under,
+            |prefix| program_under(prefix, "nvcc"),
             |nvcc| is_complete(&beside_nvcc(nvcc)),
         )
     });
     NVCC.as_deref().map_err(Error::clone)
+}
+
+/// The cuobjdump that this process uses.
+pub(super) fn cuobjdump() -> Result<PathBuf> {
+    // pip replaces the whole of the folder `nvidia`, so the command names the compilers too.
+    let packages = format!("{PACKAGES} {NVCC_PACKAGES} {CUOBJDUMP_PACKAGE}");
+    let under = |prefix: &Path| program_under(prefix, "cuobjdump");
+    search("cuobjdump", &packages, under, |_| true)
 }
 
 /// The ptxas that this process uses: the one beside its NVRTC, or else the one beside its nvcc.
@@ -172,7 +183,7 @@ fn search<T>(
         let message = format!(
             "no CUDA compiler: {what} is not {places}.\n\
              It needs no GPU. Install it, under NVIDIA's licence, with\n    \
-             pip install --no-deps --target target/cuda {packages}\n\
+             pip install --no-deps --upgrade --target target/cuda {packages}\n\
              or set GPUTEST_CUDA_HOME to a CUDA toolkit."
         );
         Error::new(ErrorKind::NoCompiler, message)
@@ -229,13 +240,13 @@ fn nvrtc_under(prefix: &Path) -> Option<Toolkit> {
     })
 }
 
-fn nvcc_under(prefix: &Path) -> Option<PathBuf> {
+fn program_under(prefix: &Path, name: &str) -> Option<PathBuf> {
     let wheels = SITES.iter().map(|site| format!("{site}nvidia/cu1?/bin"));
     let mut folders = ["bin".to_owned()].into_iter().chain(wheels);
     folders.find_map(|folder| {
         newest(
             prefix,
-            &format!("{folder}/nvcc{}", std::env::consts::EXE_SUFFIX),
+            &format!("{folder}/{name}{}", std::env::consts::EXE_SUFFIX),
         )
     })
 }

@@ -258,6 +258,7 @@ impl Caller for TestCaller {
         let kernel = source_name(run.kernel);
         findings.warn(&kernel, run.ptx, &test);
         let (kind, mut report) = findings.failure(&kernel, run.ptx)?;
+        report += text::advice_on_lines(run);
         report += &text::render_launch(run);
         self.fail(&test, ErrorKind::Fault(kind), &report);
         Some(kind)

@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use gputest_sim::Arch;
 
-use crate::base::error::{Error, ErrorKind, Result};
+use super::linked_library;
+use crate::base::error::Result;
 
 /// PTX texts, among which is that of the object whose fatbin has its wrapper at `address`. The driver
 /// chooses by the names that the object has registered, and by the card `arch`. It is locked meanwhile.
 pub(super) fn ptx_of(address: usize, arch: Arch) -> Result<Vec<Arc<str>>> {
-    let message = format!(
-        "gputest has no PTX for {arch} of the device code that is registered at {address:#x}"
-    );
-    Err(Error::new(ErrorKind::Unsupported, message))
+    linked_library::ptx_in_file_at(address, arch)
 }

@@ -2,6 +2,9 @@
 
 mod caller;
 mod device_code;
+mod device_link;
+mod linked_library;
+mod real_runtime;
 mod serve;
 mod settings;
 mod text;

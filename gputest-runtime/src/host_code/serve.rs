@@ -6,8 +6,8 @@ use gputest_device::{NvidiaLibrary, first_gpu_sm, is_stand_in};
 use gputest_driver::libraries;
 use libloading::Library;
 
-use super::caller;
 use super::settings::{self, Simulation};
+use super::{caller, real_runtime};
 use crate::backend::cuda::{self, StandIn};
 use crate::base::env::{self, DeviceChoice};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -38,6 +38,7 @@ pub unsafe fn simulate_cuda(simulation: &Simulation) {
             );
             return Err(Error::new(ErrorKind::Device, message));
         }
+        real_runtime::warn_if_linked();
         serve(StandIn::AsTheSimulator)?;
         settings::add(simulation);
         // SAFETY: the caller vouches for that.

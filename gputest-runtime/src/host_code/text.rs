@@ -23,6 +23,14 @@ pub(super) fn render(finding: &HostFinding) -> String {
     text + "\n"
 }
 
+/// How to get source lines into the report of a kernel, if its module has none.
+pub(super) fn advice_on_lines(run: &KernelRun) -> &'static str {
+    if run.ptx.contains(".file") {
+        return "";
+    }
+    "note: the kernel has no source lines. nvcc adds them with -lineinfo, which NVCC_APPEND_FLAGS can give to a build script\n\n"
+}
+
 /// What follows the report of a kernel.
 pub(super) fn render_launch(run: &KernelRun) -> String {
     let mut text = match &run.freed {
