@@ -1,6 +1,10 @@
 CARGO ?= cargo
 PYTHON ?= python3
 ALL = --workspace --all-features
+# A build script finds nvcc on its PATH.
+WITH_NVCC = PATH="$$($(PYTHON) tools/install_cuda.py --print-bin):$$PATH"
+# It shares the other example's build of gputest.
+STATIC_LIBRARY = --manifest-path examples/static-library/Cargo.toml --target-dir examples/downstream/target
 
 .PHONY: demo test cuda cutlass clang test-opencl test-debug test-third-party test-downstream test-cuda-back-end test-released test-guards test-adoption test-projects test-quality lint bench gpu-bundle ptx conformance-record
 
@@ -40,6 +44,7 @@ test-opencl: cuda clang
 
 test-downstream: cuda
 	$(CARGO) test --manifest-path examples/downstream/Cargo.toml
+	$(WITH_NVCC) $(CARGO) test $(STATIC_LIBRARY)
 
 # gputest's own CUDA back end, with the simulator as its driver. The tests that are skipped need over 8 GiB, a
 # driver that hides its device, a kernel that runs on while the host halts it, and the assembler's log as a module loads.
@@ -60,9 +65,9 @@ test-guards:
 test-adoption:
 	tools/adoption/run.sh
 
-# cudarc's and CubeCL's own tests, with the simulator as their driver.
+# cudarc's, CubeCL's and candle's own tests, with the simulator as their driver.
 test-projects: cuda
-	CARGO="$(CARGO)" tools/projects.sh
+	$(WITH_NVCC) CARGO="$(CARGO)" tools/projects.sh
 
 # Coverage and mutants, of the five suites and of the downstream example.
 QUALITY = $(CARGO) run --quiet --all-features --bin cargo-gputest --
@@ -76,12 +81,14 @@ target/lint/installed: lint-requirements.txt
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --upgrade --target target/lint --requirement $<
 	touch $@
 
-lint: target/lint/installed
+lint: cuda target/lint/installed
 	target/lint/bin/ruff check --no-cache .
 	PYTHONPATH=target/lint $(PYTHON) -m mypy --strict --cache-dir target/lint/cache tools
 	$(CARGO) fmt --all --check
 	$(CARGO) fmt --manifest-path examples/downstream/Cargo.toml --check
+	$(CARGO) fmt --manifest-path examples/static-library/Cargo.toml --check
 	$(CARGO) clippy $(ALL) --all-targets -- -D warnings
+	$(WITH_NVCC) $(CARGO) clippy --manifest-path examples/static-library/Cargo.toml --target-dir target --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" $(CARGO) doc $(ALL) --no-deps
 
 # In the dev profile, since that is what `cargo test` gives a user. docs/performance.md lists the peers to install.

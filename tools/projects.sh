@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs other projects' own tests on the simulator. Each crate comes from the registry into target/projects, and gets
 # gputest as a dependency, the README's profile lines, and one line of code.
-# Usage: projects.sh [cudarc|cubecl-cuda]...
+# Usage: projects.sh [cudarc|cubecl-cuda|candle-core]...   candle needs nvcc on the PATH.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=$checkout/target/projects
@@ -25,7 +25,7 @@ enter() {
 
 test_crate() { "$cargo" test --lib --target-dir "$work/target" "$@"; }
 
-[ $# -gt 0 ] || set -- cudarc cubecl-cuda
+[ $# -gt 0 ] || set -- cudarc cubecl-cuda candle-core
 for project; do
     case $project in
     cudarc)
@@ -54,6 +54,16 @@ for project; do
             ! test_crate -- --exact "${finding% *}" >"$work/log" 2>&1 || { cat "$work/log" && exit 1; }
             grep -F "finding in ${finding% *}: ${finding#* } in kernel" "$work/log"
         done
+        ;;
+    candle-core)
+        enter candle-core 0.11.1
+        sed -i '/^\[dev-dependencies.gputest\]/a features = ["linked-cuda"]' Cargo.toml
+        suites=({tensor,conv,pool,matmul,grad,quantized,bilinear,layout}_tests)
+        for suite in "${suites[@]}"; do printf '\ngputest::simulate_cuda!();\n' >>"tests/$suite.rs"; done
+        # The other tests use only the CPU. The one that is skipped does nothing unless there are two devices.
+        REAL_NVCC=$(command -v nvcc) KEPT=$work/candle-kernels PATH=$checkout/tools/projects:$PATH \
+            CUDA_COMPUTE_CAP=80 CUDAFORGE_THREADS=$(nproc) \
+            test_crate --features cuda "${suites[@]/#/--test=}" -- gpu cuda allocates_twice --skip transfers_cuda_to_device
         ;;
     *) echo "unknown project: $project" >&2 && exit 2 ;;
     esac

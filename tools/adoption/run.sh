@@ -99,3 +99,27 @@ expect "9 passed" cargo test --test scale
 expect "ok. 3 passed" cargo test --test linked
 expect "3 passed" cargo nextest run --test linked
 expect "finding in overruns" cargo test --test linked -- --ignored
+
+step "a crate whose build script compiles two .cu files into a static library"
+read -ra packages <<<"$(grep '^nvidia' "$checkout/cuda-requirements.txt" | xargs)"
+environment nvcc "${packages[@]}"
+toolkit=$(echo "$VIRTUAL_ENV"/lib/python3*/site-packages/nvidia/cu13)
+export PATH=$toolkit/bin:$PATH
+cargo remove --quiet cudarc
+cargo add --quiet --build cc
+cp -r "$checkout/examples/static-library/"{build.rs,src,kernels} .
+sed 's/static_library/user/' "$checkout/examples/static-library/tests/launchers.rs" >tests/launchers.rs
+echo '__device__ float times(float a, float b) { return a * b; }' >kernels/times.cu
+sed -i '1s/$/ __device__ float times(float, float);/; s/x\[i\] \*= factor/x[i] = times(x[i], factor)/' kernels/scale.cu
+sed -i 's|\.file("kernels/scale.cu")|&.file("kernels/times.cu")|' build.rs
+expect "ok. 2 passed" cargo test --test launchers
+expect "2 passed" cargo nextest run --test launchers
+
+step "that crate, with the shared runtime"
+sed -i 's/\.cuda(true)/&.cudart("shared")/' build.rs
+expect "ok. 2 passed" cargo test --test launchers
+
+step "that crate, with NVIDIA's runtime bundled into it"
+sed -i 's/"shared"/"none"/' build.rs
+sed -i "s|^fn main() {|& println!(\"cargo::rustc-link-lib=static=cudart_static\\\\ncargo::rustc-link-search=$toolkit/lib\");|" build.rs
+expect "links NVIDIA's CUDA runtime" cargo test --test launchers
