@@ -118,3 +118,26 @@ fn an_unknown_kernel_gets_the_near_names(gpu: &Gpu) {
         &["`scale`"],
     );
 }
+
+#[gpu_test]
+fn a_kernel_may_require_only_sub_groups_of_32(gpu: &Gpu) {
+    let text = "__attribute__((intel_reqd_sub_group_size(SIZE)))
+        kernel void answer(global int* out) { *out = get_max_sub_group_size(); }";
+    let source = |size| Source::opencl(text).define("SIZE", size);
+    assert_eq!(answer(gpu, source(32)), 32);
+    assert_refused(
+        gpu.try_compile(source(16)),
+        ErrorKind::Compile,
+        &["`answer` requires sub-groups of 16"],
+    );
+}
+
+#[gpu_test(level = ["-O0", "-O2"])]
+fn a_kernel_may_call_another_with_its_local_pointer(gpu: &Gpu, level: &str) {
+    let text = "__kernel void put(local int* slot) { *slot = 7; }
+        kernel void answer(local int* unused, local int* slot, global int* out) { put(slot); *out = *slot; }";
+    let mut out = gpu.output::<i32>(1);
+    let kernels = gpu.compile(Source::opencl(text).option(level));
+    launch!(kernels, answer<<<1, 1>>>(LocalMemory(4), LocalMemory(4), &mut out));
+    unit_check!(out, [7]);
+}

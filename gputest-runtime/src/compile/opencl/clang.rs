@@ -9,7 +9,8 @@ use std::{fs, io};
 use gputest_loops::bytes::Hasher128;
 use gputest_sim::Arch;
 
-use super::{llvm, ptx};
+use super::llvm::{self, KernelMetadata};
+use super::ptx;
 use crate::base::env;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::compile::cache::{self, Retention};
@@ -176,13 +177,19 @@ pub(in crate::compile) fn compile(job: &Job) -> Result<Compiled> {
     let module = output(front.args(["-S", "-emit-llvm", "-o", "-"]), folder)?;
     let module = String::from_utf8_lossy(&module);
     llvm::require_definitions(&module)?;
+    let kernels = llvm::kernels(&module);
+    kernels.iter().try_for_each(KernelMetadata::require_warps)?;
 
     let mut back = tools.command(sm);
-    back.arg(write("module.ll", module.as_bytes())?);
-    back.args("-O2 -Xclang -disable-llvm-passes -fno-dwarf-directory-asm -S -o -".split(' '));
+    back.arg(write(
+        "module.ll",
+        llvm::with_kernels_inlined(&module).as_bytes(),
+    )?);
+    // A function that the first run did not optimise is marked, and stays as it is.
+    back.args(["-O2", "-fno-dwarf-directory-asm", "-S", "-o", "-"]);
     let text = output(&mut back, folder)?;
     Ok(Compiled {
-        ptx: ptx::for_cuda(&String::from_utf8_lossy(&text), &llvm::kernels(&module)),
+        ptx: ptx::for_cuda(&String::from_utf8_lossy(&text), &kernels),
         ..Compiled::default()
     })
 }

@@ -1,4 +1,4 @@
-//! Reads what PTX does not say out of LLVM's text: kernels' parameters, and functions with no body.
+//! LLVM's text, between clang's two runs. It has what PTX does not say, such as the types of parameters.
 
 use std::collections::HashMap;
 
@@ -15,6 +15,22 @@ pub(super) struct KernelMetadata {
     pub parameters: Vec<OpenClParameter>,
     /// Its `reqd_work_group_size`, as `32, 1, 1`.
     pub required_size: Option<String>,
+    /// Its `intel_reqd_sub_group_size`.
+    sub_group_size: Option<String>,
+}
+
+impl KernelMetadata {
+    /// Fails if the kernel is written for sub-groups that are no warps. clang would let that pass.
+    pub fn require_warps(&self) -> Result<()> {
+        let Some(size) = self.sub_group_size.as_ref().filter(|size| *size != "32") else {
+            return Ok(());
+        };
+        let message = format!(
+            "`{}` requires sub-groups of {size} work-items, and those of NVIDIA's cards have 32",
+            self.name
+        );
+        Err(Error::new(ErrorKind::Compile, message))
+    }
 }
 
 /// The symbol in a line that declares or defines a function.
@@ -40,6 +56,17 @@ pub(super) fn require_definitions(module: &str) -> Result<()> {
         return Ok(());
     }
     Err(Error::new(ErrorKind::Compile, missing.join("\n")))
+}
+
+/// The module, with each call of one kernel by another marked for inlining. PTX has no such call.
+pub(super) fn with_kernels_inlined(module: &str) -> String {
+    let mark = |line: &str| match line.rsplit_once(") #") {
+        Some((call, rest)) if call.starts_with("  ") && call.contains("call spir_kernel ") => {
+            format!("{call}) alwaysinline #{rest}")
+        }
+        _ => line.to_owned(),
+    };
+    module.split_inclusive('\n').map(mark).collect()
 }
 
 pub(super) fn kernels(module: &str) -> Vec<KernelMetadata> {
@@ -71,6 +98,7 @@ pub(super) fn kernels(module: &str) -> Vec<KernelMetadata> {
             name: function_name(line)?.to_owned(),
             parameters: (0..spaces.len()).map(parameter).collect::<Option<_>>()?,
             required_size: list("!reqd_work_group_size").map(|size| size.join(", ")),
+            sub_group_size: list("!intel_reqd_sub_group_size").map(|size| size.concat()),
         })
     };
     let definitions = module.lines().filter(|line| line.starts_with("define "));
