@@ -1,5 +1,6 @@
 //! What the driver needs to know of the test that calls it.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
@@ -32,6 +33,12 @@ pub trait Caller: Send + Sync {
     /// PTX texts, among which is that of the object whose fatbin host code has registered by this
     /// address. If there are none, it reports why.
     fn ptx_of(&self, address: usize) -> Option<Vec<Arc<str>>>;
+
+    /// Reports why none of those texts gives the code of a kernel or a variable.
+    fn refuse_object(&self, symbol: &str, cause: &str);
+
+    /// A program's PTX, with addresses in place of some of its variables.
+    fn relocate(&self, program: &Program, addresses: &HashMap<&str, u64>) -> String;
 
     /// The seed of the next launch's schedule.
     fn next_seed(&self) -> u64;

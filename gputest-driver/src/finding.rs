@@ -178,10 +178,12 @@ impl HostFinding {
             summary: format!(
                 "a launch asks for {dynamic} bytes of dynamic shared memory, and its kernel may have {allowed}"
             ),
+            advice: Some(if sites[0].call.function().starts_with("cuda") {
+                "past 48 KiB in all, a kernel must opt in: set its cudaFuncAttributeMaxDynamicSharedMemorySize with cudaFuncSetAttribute"
+            } else {
+                "past 48 KiB in all, a kernel must opt in: set its CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES with cuFuncSetAttribute"
+            }),
             sites,
-            advice: Some(
-                "past 48 KiB in all, a kernel must opt in: set its CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES with cuFuncSetAttribute",
-            ),
         }
     }
 

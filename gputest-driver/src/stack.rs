@@ -25,8 +25,11 @@ const PLUMBING: [&str; 7] = [
     "std",
     "test",
 ];
-/// The same by their files, for an inlined function whose name has no path.
-const PLUMBING_FOLDERS: [&str; 5] = [
+/// The same by their files, for an inlined function whose name has no path, and for the wrappers in CUDA's
+/// headers.
+const PLUMBING_FOLDERS: [&str; 7] = [
+    "/cuda_runtime.h",
+    "/crt/",
     "/rustc/",
     "/rustlib/",
     "/cudarc-",
@@ -112,7 +115,10 @@ impl HostLine {
         let path = self.function.trim_start_matches('<');
         let is_in_crate = |name| path.split("::").next() == Some(name);
         let is_named = PLUMBING.into_iter().any(is_in_crate) && !path.contains("::tests::");
-        is_named || PLUMBING_FOLDERS.iter().any(|folder| file.contains(folder))
+        let is_from_nvcc = ["__device_stub_", "__cudaLaunchKernel_helper"]
+            .iter()
+            .any(|stub| path.contains(stub));
+        is_named || is_from_nvcc || PLUMBING_FOLDERS.iter().any(|folder| file.contains(folder))
     }
 }
 

@@ -11,6 +11,7 @@ use gputest::{ErrorKind, FindingKind};
 use libloading::Library;
 
 use crate::child::{assert_prints, own_tests};
+use crate::shared_object::runtime_beside;
 
 const PTX: &str = "-gencode=arch=compute_80,code=compute_80";
 const MACHINE_CODE: &str = "-gencode=arch=compute_80,code=sm_80";
@@ -52,11 +53,7 @@ fn build(name: &str, prelude: &str, others: &[&str], flags: &[&str]) -> PathBuf 
         fs::write(folder.join(&file), text).unwrap();
         command.arg(file);
     }
-    let folders = ["../lib", "../lib64"].map(|folder| nvcc.with_file_name(folder));
-    let files = folders
-        .iter()
-        .flat_map(|folder| ["libcudart.so.13", "libcudart.so.12"].map(|file| folder.join(file)));
-    let runtime = files.into_iter().find(|file| file.exists()).unwrap();
+    let runtime = runtime_beside(nvcc);
     // The wheel has no file of the name that the linker wants.
     fs::copy(&runtime, folder.join("libcudart.so")).unwrap();
     command.args(["-L.", "-L"]).arg(runtime.parent().unwrap());

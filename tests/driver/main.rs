@@ -17,6 +17,8 @@ mod faults;
 mod host;
 #[cfg(feature = "cudarc-019")]
 mod late_work;
+mod runtime;
+mod shared_object;
 #[cfg(feature = "cudarc-019")]
 mod targets;
 #[cfg(feature = "cudarc-019")]

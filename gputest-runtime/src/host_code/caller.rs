@@ -1,7 +1,7 @@
 //! The test behind a call of the driver, and what becomes of that call's findings.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::panic::Location;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -21,6 +21,7 @@ use crate::base::sync::lock;
 use crate::base::test_state::TestState;
 use crate::data::Rng;
 use crate::gpu::finding::{LaunchFindings, launch_error};
+use crate::gpu::module::rewrite::Mentions;
 use crate::gpu::module::symbol::{names_of, source_name};
 use crate::gpu::selection::{self, Placement};
 use crate::gpu::state::Schedules;
@@ -224,6 +225,15 @@ impl Caller for TestCaller {
         device_code::ptx_of(address, self.arch())
             .map_err(|error| self.fail(&self.test, error.kind(), &format!("{error}\n")))
             .ok()
+    }
+
+    fn refuse_object(&self, symbol: &str, cause: &str) {
+        let report = format!("`{}` cannot be loaded: {cause}\n", source_name(symbol));
+        self.fail(&self.test, ErrorKind::Unsupported, &report);
+    }
+
+    fn relocate(&self, program: &Program, addresses: &HashMap<&str, u64>) -> String {
+        Mentions::find(program.text(), program).relocate(addresses)
     }
 
     fn next_seed(&self) -> u64 {

@@ -63,7 +63,15 @@ fn write_sites(text: &mut String, sites: &[HostSite]) {
             Some(stream) => writeln!(text, ", on {stream}"),
             None => writeln!(text),
         };
-        let lines = call.lines();
+        let lines = match (call.lines(), &call.kernel) {
+            // `<<<>>>` calls a host function that has the kernel's name and its line.
+            ([stub, callers @ ..], Some(kernel))
+                if source_name(&stub.function) == source_name(kernel) =>
+            {
+                callers
+            }
+            (lines, _) => lines,
+        };
         let own = lines.iter().position(HostLine::is_in_the_package);
         let shown = lines
             .iter()
@@ -72,7 +80,7 @@ fn write_sites(text: &mut String, sites: &[HostSite]) {
         for (depth, frame) in shown {
             match &frame.place {
                 Some((file, line)) => write_frame(text, depth, file, *line),
-                None => drop(writeln!(text, "    in {frame}")),
+                None => drop(writeln!(text, "    in `{}`", source_name(&frame.function))),
             }
         }
     }

@@ -12,6 +12,7 @@ mod hopper;
 mod kernels;
 mod libraries;
 mod memory;
+mod runtime;
 mod streams;
 
 use std::path::PathBuf;
@@ -43,6 +44,9 @@ scenarios! {
     streams: streams, events, host_functions;
     graphs: capture, capture_across_streams, broken_captures, captured_allocations;
     libraries: blas_handles, blas_products, blas_mixed_types, blas_vectors, random_numbers;
+    runtime: runtime_devices, runtime_errors, runtime_copies;
+    runtime: runtime_launches, runtime_functions, runtime_graphs;
+    runtime: hopper_runtime;
 }
 
 fn record_of(scenario: &str) -> PathBuf {

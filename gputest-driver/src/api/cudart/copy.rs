@@ -8,7 +8,7 @@ use crate::api::memset::{cuMemsetD2D8_v2, cuMemsetD2D8Async, cuMemsetD8_v2, cuMe
 use crate::call::{Out, give, with_driver};
 use crate::execution::Rows;
 use crate::handle::Handle;
-use crate::status::{Result, require};
+use crate::status::{INVALID_VALUE, Result, require};
 
 /// Values of `cudaMemcpyKind`.
 const HOST_TO_HOST: u32 = 0;
@@ -48,7 +48,11 @@ fn copy_2d(
         pitch,
     });
     if !to.is_empty() && width > to.pitch.min(from.pitch) {
-        return Err(INVALID_PITCH);
+        return Err(if height == 1 {
+            INVALID_VALUE
+        } else {
+            INVALID_PITCH
+        });
     }
     copy_rows(to, from, kind, stream)
 }

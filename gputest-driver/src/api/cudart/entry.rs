@@ -17,7 +17,7 @@ pub(super) fn enter(name: &'static str, is_per_thread: bool) -> Entered {
     RETAINED.call_once(|| driver.primary_retains += 1);
     driver.start_as_the_runtime_does();
     RUNTIME_CALL.set(Some(RuntimeCall {
-        name,
+        name: name.trim_start_matches('_'),
         is_per_thread,
     }));
     Entered(())

@@ -70,7 +70,8 @@ fn look_up(
         unsupported::announce(&format!("{name}_ptsz"));
         return Err(NOT_SUPPORTED);
     }
-    let found = newest(&name, release);
+    // A name is asked for without its version.
+    let found = newest(&name, release).filter(|_| !name.contains("_v"));
     let served = driver::functions()
         .into_iter()
         .find(|served| Some(served.0) == found);

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use crate::runtime_call::LAST_ERROR;
 use crate::status::{SUCCESS, Status};
 
-pub(super) const INVALID_CONFIGURATION: Status = Status(9);
+const INVALID_CONFIGURATION: Status = Status(9);
 pub(super) const INVALID_PITCH: Status = Status(12);
 pub(super) const INVALID_SYMBOL: Status = Status(13);
 pub(super) const INVALID_DIRECTION: Status = Status(21);

@@ -1,6 +1,6 @@
 //! Launches, and questions about kernels. Host code knows a kernel by the address of its stub.
 
-use super::error::{INVALID_CONFIGURATION, INVALID_DEVICE_FUNCTION};
+use super::error::INVALID_DEVICE_FUNCTION;
 use super::loading::function;
 use super::registry::{self, SymbolKind};
 use crate::api::launch::{cuLaunchCooperativeKernel, cuLaunchKernel, cuLaunchKernelEx};
@@ -72,7 +72,6 @@ fn launch(
     let Dim3([x, y, z]) = grid;
     let Dim3([width, height, depth]) = block;
     let shared = narrow(shared_bytes);
-    let _ = INVALID_CONFIGURATION;
     cuLaunchKernel(
         function(stub)?,
         x,

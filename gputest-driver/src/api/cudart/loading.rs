@@ -1,117 +1,139 @@
 //! Loads a registered object's PTX at the first use of one of its kernels or variables.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
-use gputest_loops::source_text::find_symbols;
-use gputest_sim::{Arch, Program};
+use gputest_sim::Arch;
 
+use super::choice::choose;
+use super::entry;
 use super::error::{INVALID_DEVICE_FUNCTION, INVALID_SYMBOL};
 use super::registry::{self, ObjectId, Symbol, SymbolKind};
 use crate::api::module;
 use crate::call::{self, Call};
 use crate::caller;
+use crate::finding::ALLOCATED;
 use crate::handle::Handle;
-use crate::status::{NO_BINARY_FOR_GPU, Result};
+use crate::memory::Kind;
+use crate::status::{INVALID_HANDLE, NO_BINARY_FOR_GPU, Result, SUCCESS};
 
-/// Each context has its own copy of an object, and so does each card that tests ask for.
-type Modules = HashMap<(ObjectId, Handle, Arch), Handle>;
+functions![__cudaInitModule];
 
-/// It is locked only while the driver is.
-static MODULES: LazyLock<Mutex<Modules>> = LazyLock::new(Mutex::default);
+#[derive(Default)]
+struct Loaded {
+    /// Each context has its own copy of an object, and so does each card that tests ask for.
+    modules: HashMap<(ObjectId, Handle, Arch), Handle>,
+    /// All the copies share a managed variable, since the host has one pointer to it.
+    managed: HashMap<(ObjectId, Arc<str>), u64>,
+}
+
+/// The driver must be locked first.
+fn loaded(_: &Call) -> MutexGuard<'static, Loaded> {
+    static LOADED: LazyLock<Mutex<Loaded>> = LazyLock::new(Mutex::default);
+    LOADED.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The driver's function for a kernel's stub on the host.
 pub(super) fn function(stub: usize) -> Result<Handle> {
     let symbol = registry::symbol_at(stub).filter(|symbol| symbol.kind == SymbolKind::Kernel);
-    let symbol = symbol.ok_or(INVALID_DEVICE_FUNCTION)?;
+    // Any other address but null might have been a handle of the driver's.
+    let symbol = symbol.ok_or(if stub == 0 {
+        INVALID_DEVICE_FUNCTION
+    } else {
+        INVALID_HANDLE
+    })?;
     call::with_driver(|call| {
         let module = module_of(call, &symbol)?;
         module::function(call, module, &symbol.name)
     })
 }
 
-/// The address and the size of the variable that has this shadow on the host.
+/// The address and the size of the variable that has this shadow on the host. A managed one is its own.
 pub(super) fn variable(shadow: usize) -> Result<(u64, usize)> {
-    let symbol = registry::symbol_at(shadow).filter(|symbol| symbol.kind != SymbolKind::Kernel);
-    let symbol = symbol.ok_or(INVALID_SYMBOL)?;
+    let symbol = registry::symbol_at(shadow).filter(|symbol| symbol.kind == SymbolKind::Variable);
     call::with_driver(|call| {
-        let module = module_of(call, &symbol)?;
-        let id = call.modules[module].id;
-        let variable = call.memory.device.variable(id, &symbol.name);
+        let variable = if let Some(symbol) = symbol {
+            let module = module_of(call, &symbol)?;
+            call.memory
+                .device
+                .variable(call.modules[module].id, &symbol.name)
+        } else {
+            let start = shadow as u64;
+            let is_managed = loaded(call).managed.values().any(|&known| known == start);
+            let allocation = call.memory.live_at(start).filter(|_| is_managed);
+            allocation.map(|allocation| (start, allocation.len()))
+        };
         variable.ok_or(INVALID_SYMBOL)
     })
+}
+
+/// Host code calls this before it first uses a managed variable. It gives whether they are all there.
+extern "C" fn __cudaInitModule(handle: usize) -> bool {
+    let entered = entry::enter("__cudaInitModule", false);
+    let symbols = registry::symbols_of(handle);
+    let managed = symbols
+        .iter()
+        .find(|symbol| symbol.kind == SymbolKind::Managed);
+    let load = |symbol| call::with_driver(|call| module_of(call, symbol).map(drop));
+    entered.leave(managed.map_or(Ok(()), load)) == SUCCESS
 }
 
 fn module_of(call: &mut Call, symbol: &Symbol) -> Result<Handle> {
     let caller = caller::current();
     let key = (symbol.object, call.context()?, caller.arch());
-    let mut modules = MODULES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut loaded = loaded(call);
     // A reset of the device leaves a stale handle.
-    if let Some(&known) = modules.get(&key)
+    if let Some(&known) = loaded.modules.get(&key)
         && call.modules.get(known).is_ok()
     {
         return Ok(known);
     }
     let texts = caller.ptx_of(symbol.object.address);
     let texts = texts.ok_or(NO_BINARY_FOR_GPU)?;
-    let ptx = choose(&texts, symbol, caller.arch()).map_err(|cause| {
-        caller.announce(&format!("`{}` cannot be loaded: {cause}", symbol.name));
+    let symbols = registry::symbols_of(symbol.object.address);
+    let registered = symbols.iter().map(|symbol| &*symbol.name).collect();
+    let ptx = choose(&texts, &symbol.name, &registered, caller.arch()).map_err(|cause| {
+        caller.refuse_object(&symbol.name, &cause);
         NO_BINARY_FOR_GPU
     })?;
-    let module = module::load(call, ptx.as_bytes(), &|_| ())?;
-    modules.insert(key, module);
+    let mut module = module::load(call, ptx.as_bytes(), &|_| ())?;
+    let mut addresses = HashMap::new();
+    for variable in symbols
+        .iter()
+        .filter(|symbol| symbol.kind == SymbolKind::Managed)
+    {
+        let address = loaded
+            .managed
+            .entry((variable.object, variable.name.clone()))
+            .or_default();
+        if call.memory.live_at(*address).is_none() {
+            *address = share_with_the_host(call, module, variable)?;
+        }
+        addresses.insert(&*variable.name, *address);
+    }
+    // A module's own variables are out of the host's reach, so that one served only to initialise these.
+    if !addresses.is_empty() {
+        let ptx = caller.relocate(&call.modules[module].program, &addresses);
+        module::unload(call, module);
+        module = module::load(call, ptx.as_bytes(), &|_| ())?;
+    }
+    loaded.modules.insert(key, module);
     Ok(module)
 }
 
-/// The PTX of a symbol's object, among that of other objects and other targets. It is the one whose
-/// names differ least from those that were registered, for the newest target that the card runs.
-fn choose<'a>(texts: &'a [Arc<str>], symbol: &Symbol, card: Arch) -> Result<&'a str, String> {
-    if let [only] = texts {
-        return Ok(only);
-    }
-    let symbols = registry::symbols_of(symbol.object.address);
-    let registered: HashSet<_> = symbols.iter().map(|symbol| &*symbol.name).collect();
-    let mut ranked = Vec::new();
-    for text in texts {
-        if find_symbols(text, &[&symbol.name]).is_empty() {
-            continue;
-        }
-        let program = Program::parse(text).map_err(|error| error.to_string())?;
-        let kernels: Vec<_> = program
-            .kernels()
-            .iter()
-            .map(|kernel| &*kernel.name)
-            .collect();
-        let variables = program.variables().iter().map(|variable| &*variable.name);
-        let names = variables.chain(kernels.iter().copied());
-        let shared = names.filter(|name| registered.contains(name)).count();
-        let target = program.target();
-        let is_specific = target != target.card();
-        let fit = (shared, std::cmp::Reverse(kernels.len()));
-        ranked.push((
-            (fit, target.runs_on(card), target.sm(), is_specific),
-            &**text,
-        ));
-    }
-    let best = ranked.iter().max_by_key(|(rank, _)| rank);
-    let &(rank, ptx) = best.ok_or("no PTX of its library defines it")?;
-    let is_a_rival = |&(other, text): &(_, &str)| other == rank && !code_of(text).eq(code_of(ptx));
-    if ranked.iter().any(is_a_rival) {
-        return Err(
-            "two files define kernels of the same names and different code, so rename one".into(),
-        );
-    }
-    Ok(ptx)
-}
-
-/// The lines of PTX that do not depend on the file that it was compiled from.
-fn code_of(ptx: &str) -> impl Iterator<Item = &str> {
-    let is_about_the_file = |line: &str| {
-        ["//", ".loc\t", ".loc ", ".file"]
-            .iter()
-            .any(|start| line.starts_with(start))
-    };
-    ptx.lines()
-        .map(str::trim)
-        .filter(move |line| !is_about_the_file(line))
+/// Copies a module's variable to new managed memory, and points the host code at that.
+fn share_with_the_host(call: &mut Call, module: Handle, variable: &Symbol) -> Result<u64> {
+    let place = call
+        .memory
+        .device
+        .variable(call.modules[module].id, &variable.name);
+    let (start, len) = place.ok_or(INVALID_SYMBOL)?;
+    let made = call.site(ALLOCATED, None);
+    let context = call.primary_context;
+    let address = call.memory.map(len, Kind::Managed, context, made)?;
+    let contents = call.memory.device.take(start, len);
+    call.memory.device.put(address, &contents);
+    // SAFETY: the object has registered this pointer for the runtime to set.
+    unsafe { std::ptr::with_exposed_provenance_mut::<u64>(variable.on_the_host).write(address) };
+    Ok(address)
 }

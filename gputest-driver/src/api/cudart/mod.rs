@@ -25,6 +25,7 @@ macro_rules! runtime {
     };
 }
 
+mod choice;
 mod copy;
 mod device;
 mod entry;
@@ -45,6 +46,7 @@ pub(crate) fn functions(major: u32) -> Vec<(&'static str, usize)> {
         error::functions(),
         kernel::functions(),
         kernel::hooks::functions(),
+        loading::functions(),
         memory::functions(),
         registry::functions(),
         stream::functions(),

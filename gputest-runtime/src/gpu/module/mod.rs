@@ -7,7 +7,7 @@ mod linker;
 mod local_memory;
 mod lookup;
 mod probe;
-mod rewrite;
+pub(crate) mod rewrite;
 pub(crate) mod symbol;
 mod unit;
 mod variables;

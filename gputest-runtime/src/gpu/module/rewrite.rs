@@ -34,7 +34,7 @@ struct Mention {
 }
 
 /// PTX, with each place where it mentions a variable or a device function.
-pub(super) struct Mentions<'a> {
+pub(crate) struct Mentions<'a> {
     ptx: &'a str,
     /// The variables come first, and then the functions.
     symbols: Vec<&'a str>,
