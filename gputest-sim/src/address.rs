@@ -179,6 +179,11 @@ impl SharedLayout {
 /// What `mapa` gives for a rank that the cluster lacks. It is in no variable of any block.
 pub(crate) const NO_BLOCK: u32 = u32::MAX << WINDOW_SHIFT | WINDOW_START as u32;
 
+/// Whether a shared address was made from [`NO_BLOCK`].
+pub(crate) fn is_in_no_block(address: u64) -> bool {
+    (address as u32).abs_diff(NO_BLOCK) < WINDOW_START as u32
+}
+
 /// The address of a module's `index`th function.
 pub(crate) const fn function(index: usize) -> u64 {
     Slot::FUNCTIONS.base() | ((index as u64 + 1) * FUNCTION_STRIDE)

@@ -33,6 +33,9 @@ fn nearest_object(
         Slot::SHARED | Slot::LOCAL if request.space == Space::Global => {
             Err(AddressFault::NotGlobal(address))
         }
+        Slot::SHARED if address::is_in_no_block(address) => {
+            Err(AddressFault::NoBlock(step.plan.geometry.cluster_blocks))
+        }
         Slot::SHARED => {
             let found = step.block.shared_store(step.plan, address, Space::Generic);
             let found = found.filter(|&(index, _)| index < step.cluster.shared.len());

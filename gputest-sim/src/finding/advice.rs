@@ -50,7 +50,16 @@ impl Fault {
                 ..
             } => "a thread of the block must wait at the copy's mbarrier before the block exits",
             Self::BeforePrerequisite { .. } => {
-                "put `griddepcontrol.wait`, which is `cudaGridDependencySynchronize()`, before it"
+                "put `griddepcontrol.wait`, which is `cudaGridDependencySynchronize()` in \
+                 `<cuda_device_runtime_api.h>`, before it"
+            }
+            Self::UnawaitedPhase(_) => {
+                "let one phase expect the bytes of all its copies and count all their arrivals, or wait \
+                 for the phase before the next begins"
+            }
+            Self::Deadlock { mbarriers, .. } if !mbarriers.is_empty() => {
+                "check each mbarrier's count of arrivals, and the parity of each wait: a wait for parity \
+                 0 ends when phase 0 is complete"
             }
             Self::TransactionCount { .. } => {
                 "expect the bytes of every copy that reports in the phase: whole tiles, even at a \

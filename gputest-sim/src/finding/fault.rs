@@ -59,6 +59,8 @@ pub enum Fault {
         at: ObjectOffset,
         /// What the thread did.
         earlier: Direction,
+        /// Whether the access only replaces bytes of shared memory. It then warns.
+        overwrites_shared: bool,
         /// The way that it takes.
         proxy: Proxy,
     },
@@ -118,6 +120,10 @@ pub enum Fault {
     },
     /// The mbarrier here was used before `mbarrier.init`.
     UninitialisedMbarrier(ObjectOffset),
+    /// The mbarrier here was used after something else had written to its bytes.
+    OverwrittenMbarrier(ObjectOffset),
+    /// The mbarrier here was signalled for its next phase, while a copy may still hold up this one.
+    UnawaitedPhase(ObjectOffset),
     /// Threads of one block wait at different barriers.
     DivergentBarrier,
     /// A lane ran a warp instruction whose mask leaves it out.
@@ -140,6 +146,8 @@ pub enum Fault {
         threads: usize,
         /// How many blocks the cluster has.
         blocks: usize,
+        /// The first few mbarriers at which they wait.
+        mbarriers: Vec<AwaitedMbarrier>,
     },
     /// Every thread waits, and an mbarrier that has all its arrivals has the wrong count of bytes.
     TransactionCount {
@@ -186,6 +194,18 @@ pub enum Fault {
         /// The offset from its first byte of the last byte that changed, if that is known.
         last_offset: Option<i64>,
     },
+}
+
+/// An mbarrier at which threads wait in vain.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AwaitedMbarrier {
+    /// Where it lies.
+    pub at: ObjectOffset,
+    /// How many of its phases are complete.
+    pub phase: u32,
+    /// How many arrivals this phase has had, and how many it needs.
+    pub arrivals: [u32; 2],
 }
 
 /// Why a block may not be running.
@@ -241,6 +261,8 @@ pub enum AddressFault {
         /// That block's rank in the cluster.
         rank: u32,
     },
+    /// It comes from a `mapa` to a rank that the cluster, of this many blocks, lacks.
+    NoBlock(u32),
     /// This local address is in no frame of a call in progress.
     NoLocalFrame(u64),
     /// This address is in no allocation, or in one that was freed.
@@ -378,8 +400,10 @@ pub enum IllegalOperand {
     MbarrierSpace,
     /// An mbarrier is initialised with this count, which is out of range.
     MbarrierCount(i64),
-    /// An mbarrier gets more arrivals or bytes than it can count.
-    MbarrierOverflow,
+    /// An mbarrier gets more arrivals in one phase than this many, which it needs.
+    MbarrierArrivals(i64),
+    /// An mbarrier would await this many bytes, which is out of range.
+    MbarrierBytes(i64),
     /// An mbarrier of another block is initialised, invalidated or waited at.
     RemoteMbarrier,
     /// A copy reports to an mbarrier in another block than the one that gets its bytes.
@@ -414,6 +438,7 @@ impl AddressFault {
             | Self::NotGlobal(_)
             | Self::NoSharedVariable(_)
             | Self::OtherBlock { .. }
+            | Self::NoBlock(_)
             | Self::NoLocalFrame(_)
             | Self::NoAllocation(_)
             | Self::NotPassed(_) => FindingKind::OutOfBounds,
@@ -432,10 +457,14 @@ impl Fault {
             Self::Race { class, .. } | Self::WriteUnderCopy { class, .. } => class.kind(),
             Self::UndefinedUse { .. }
             | Self::UndefinedStore { .. }
+            | Self::OverwrittenMbarrier(_)
             | Self::UninitialisedMbarrier(_) => FindingKind::Undefined,
+            Self::UnawaitedPhase(_) => FindingKind::Race,
             Self::DivergentBarrier => FindingKind::DivergentBarrier,
             Self::LaneNotInMask { .. } | Self::PartialWarp { .. } => FindingKind::MissingLane,
-            Self::UnfencedProxy { earlier, .. } => FindingKind::of_unfenced_proxy(*earlier),
+            Self::UnfencedProxy {
+                overwrites_shared, ..
+            } => FindingKind::of_unfenced_proxy(*overwrites_shared),
             Self::PendingRegister { .. } | Self::UnfencedProduct => FindingKind::PendingAccumulator,
             Self::AbsentBlock { .. } => FindingKind::ExitedBlock,
             Self::ExitUnderCopy { .. } => FindingKind::UnawaitedCopy,

@@ -1,7 +1,5 @@
 //! The classes of fault that a test can match and allow.
 
-use crate::memory_model::Direction;
-
 /// A class of kernel fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -36,8 +34,8 @@ pub enum FindingKind {
     Trap,
     /// An `assert` in the kernel failed.
     Assert,
-    /// A plain read that lacks only a fence: after the ticket or the shuffle that hands it its data, or
-    /// before the bulk copy that overwrites them. It warns.
+    /// An access that lacks only a fence: a plain read after the ticket or the shuffle that hands it its
+    /// data, or a bulk copy over shared memory that threads have used. It warns.
     Unfenced,
     /// An access that is wider than its variable's declared alignment, and is aligned only by luck.
     /// It warns.
@@ -57,11 +55,12 @@ pub enum FindingKind {
 }
 
 impl FindingKind {
-    /// The class of a missing proxy fence, after a read or after a write.
-    pub(crate) fn of_unfenced_proxy(earlier: Direction) -> Self {
-        match earlier {
-            Direction::Read => Self::Unfenced,
-            Direction::Write => Self::ProxyFence,
+    /// The class of a missing proxy fence. See [`Fault::UnfencedProxy`](super::Fault::UnfencedProxy).
+    pub(crate) fn of_unfenced_proxy(overwrites_shared: bool) -> Self {
+        if overwrites_shared {
+            Self::Unfenced
+        } else {
+            Self::ProxyFence
         }
     }
 

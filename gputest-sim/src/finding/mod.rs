@@ -8,8 +8,8 @@ mod site;
 mod wording;
 
 pub use fault::{
-    Absence, AddressFault, Fault, IllegalOperand, MissingWait, OverrunSide, RaceClass,
-    ThreadRelation, UndefinedCause, Usage,
+    Absence, AddressFault, AwaitedMbarrier, Fault, IllegalOperand, MissingWait, OverrunSide,
+    RaceClass, ThreadRelation, UndefinedCause, Usage,
 };
 pub use kind::FindingKind;
 pub use object::{Label, Object, ObjectOffset};

@@ -68,6 +68,8 @@ pub enum Role {
     Product,
     /// An instruction reads or writes a register.
     RegisterUse(Direction),
+    /// A bulk copy, whose report to its mbarrier is in question.
+    CopyToMbarrier,
     /// An mbarrier is told how many bytes to expect.
     ExpectsBytes,
     /// An undefined value decided something.

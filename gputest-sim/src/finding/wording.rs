@@ -167,6 +167,15 @@ impl Wording<'_> {
                 let at = self.offset(at);
                 format!("the mbarrier at {at} is used, and nothing has initialised it")
             }
+            Fault::OverwrittenMbarrier(at) => {
+                let at = self.offset(at);
+                format!("the mbarrier at {at} is used after something else has written there")
+            }
+            Fault::UnawaitedPhase(at) => format!(
+                "the mbarrier at {} is signalled for its next phase, while a copy may still hold up \
+                 this one",
+                self.offset(at)
+            ),
             Fault::DivergentBarrier => "threads of one block wait at different barriers".to_owned(),
             Fault::LaneNotInMask {
                 lane,
@@ -178,10 +187,25 @@ impl Wording<'_> {
             Fault::PartialWarp { lanes } => format!(
                 "a matrix instruction needs all 32 lanes of its warp, and only {lanes} run it"
             ),
-            Fault::Deadlock { threads, blocks } => format!(
-                "all {threads} threads that are left in the {} wait for threads that will never come",
-                if *blocks == 1 { "block" } else { "cluster" }
-            ),
+            Fault::Deadlock {
+                threads,
+                blocks,
+                mbarriers,
+            } => {
+                let mut text = format!(
+                    "all {threads} threads that are left in the {} wait for threads that will never come",
+                    if *blocks == 1 { "block" } else { "cluster" }
+                );
+                for mbarrier in mbarriers {
+                    let [arrived, needed] = mbarrier.arrivals;
+                    text += &format!(
+                        "; the mbarrier at {} is in phase {}, with {arrived} of {needed} arrivals",
+                        self.offset(&mbarrier.at),
+                        mbarrier.phase
+                    );
+                }
+                text
+            }
             Fault::TransactionCount { at, missing } => format!(
                 "the mbarrier at {} never completes its phase: it expects {} {} than its copies bring",
                 self.offset(at),
@@ -262,6 +286,12 @@ impl Wording<'_> {
                 at,
                 &format!("in block {rank} of the cluster, which only `.shared::cluster` can reach"),
             ),
+            AddressFault::NoBlock(blocks) => {
+                format!(
+                    "an address in a block that the cluster lacks: its last rank is {}",
+                    blocks - 1
+                )
+            }
             AddressFault::NoLocalFrame(address) => {
                 stray(address, "which is in no live local frame")
             }
@@ -360,9 +390,8 @@ impl fmt::Display for IllegalOperand {
                 "an mbarrier counts from 1 to {} arrivals, not {count}",
                 limits::MBARRIER_COUNT
             ),
-            Self::MbarrierOverflow => {
-                f.write_str("an mbarrier gets more arrivals or bytes than it can count")
-            }
+            Self::MbarrierArrivals(count) => write!(f, "an mbarrier that counts {count} arrivals gets more in one phase"),
+            Self::MbarrierBytes(bytes) => write!(f, "an mbarrier counts up to {} bytes, not {bytes}", limits::MBARRIER_COUNT),
             Self::RemoteMbarrier => f.write_str("a thread may only signal an mbarrier of another block, and not set it up or wait at it"),
             Self::MbarrierApartFromCopy => f.write_str("a copy's mbarrier must lie in the block that gets its bytes"),
             Self::SecondClusterArrival => f.write_str("a thread arrives at its cluster's barrier again before that is complete"),
@@ -445,6 +474,7 @@ impl fmt::Display for Role {
             Self::Product => "`wgmma`",
             Self::RegisterUse(Direction::Read) => "read of the register",
             Self::RegisterUse(Direction::Write) => "write of the register",
+            Self::CopyToMbarrier => "copy that reports to it",
             Self::ExpectsBytes => "sets the count of bytes",
             Self::WideAccess => "wide access",
             Self::UndefinedUse => "use of an undefined value",

@@ -125,6 +125,8 @@ pub(crate) enum Completion {
     Group(CopyQueue),
     /// It reports to the mbarrier at this shared address.
     Mbarrier(u32),
+    /// It is the read of a multicast, which is over once it reports to this mbarrier in any block.
+    AnyMbarrier(u32),
     /// It is a `wgmma` in its warpgroup's group of this number.
     Products(u64),
 }

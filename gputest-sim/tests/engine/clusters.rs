@@ -76,6 +76,12 @@ fn a_cluster_of_any_shape_maps_each_rank_to_its_block() {
             .with("rem.u32 %r1, %r1, %cluster_nctarank;", "")
             .finds(OutOfBounds);
         assert_eq!(finding.sites[0].block[0] % blocks, blocks - 1);
+        assert!(
+            finding
+                .fault
+                .to_string()
+                .ends_with(&format!("last rank is {}", blocks - 1))
+        );
     }
 }
 
@@ -112,6 +118,36 @@ fn a_block_must_outlast_the_reads_of_its_memory() {
         }
     ));
     assert_eq!(finding.sites[0].ptx_line, rig.line_of("ld.shared::cluster"));
+}
+
+#[test]
+fn a_relaxed_arrival_is_enough_to_keep_a_block() {
+    let arrival = "/* read */ barrier.cluster.arrive";
+    reads_the_other_block()
+        .with(arrival, &format!("{arrival}.relaxed"))
+        .clean();
+}
+
+#[test]
+fn one_value_from_one_instruction_is_no_race_after_the_clusters_barrier() {
+    pairs(&format!(
+        "@%p9 st.shared.u32 [s], 1; {SYNC} st.shared.u32 [s], 2;"
+    ))
+    .clean();
+}
+
+#[test]
+fn the_source_of_a_multicast_is_free_once_any_block_has_it() {
+    for sender in 0..2 {
+        let rig = pairs(&format!(
+            "@%p9 mbarrier.arrive.expect_tx.shared.b64 _, [m], 64; {SYNC} mov.b16 %h1, 3;
+            setp.eq.and.u32 %p2, %r10, {sender}, %p9; mad.wide.u32 %d1, %clusterid.x, 64, %work;
+            @%p2 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [s], [%d1], 64, [m], %h1;
+            /* early */ {WAIT} @%p2 st.u32 [%d1], 1;"
+        ));
+        rig.clean();
+        rig.with("/* early */", "@%p2 st.u32 [%d1], 2;").finds(Race);
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod clusters;
 mod control;
 mod dependent;
 mod fast_paths;
+mod mbarriers;
 mod printing;
 mod proxies;
 mod races;

@@ -103,6 +103,14 @@ fn a_copy_over_what_threads_have_read_warns_without_a_fence() {
     );
 }
 
+#[test]
+fn a_copy_over_what_threads_have_written_warns_without_a_fence() {
+    let body = format!(
+        "{FIRST} st.shared.u32 [%s], 1; bar.sync 0; {EXPECT} {LOAD} [s], [%in], 256, [m]; {WAIT}"
+    );
+    assert_eq!(kernel(1, 64, &body).run().kinds(), [Unfenced]);
+}
+
 const ACQUIRE: &str = "fence.proxy.tensormap::generic.acquire.gpu [%work], 128;";
 
 /// A warp makes a map of the first 100 words of `%in`, and loads the 64 from the 60th on.

@@ -60,12 +60,11 @@ fn start_for_lane(step: &mut Step<impl Observer>, op: &BulkCopy) -> OrHalt {
         }
         barriers = destinations(step, address as u32, op.multicast)?;
     }
-    // The source is free once any one destination has its bytes.
-    let completion = barriers
-        .first()
-        .map_or(Completion::Group(CopyQueue::Bulk), |&first| {
-            Completion::Mbarrier(first)
-        });
+    let completion = match barriers[..] {
+        [] => Completion::Group(CopyQueue::Bulk),
+        [only] => Completion::Mbarrier(only),
+        [first, ..] => Completion::AnyMbarrier(first),
+    };
     let reader = |space| Mover {
         lane,
         space,
@@ -90,6 +89,9 @@ fn start_for_lane(step: &mut Step<impl Observer>, op: &BulkCopy) -> OrHalt {
     if let BulkBytes::Registers { .. } = op.bytes {
         writer.way = Way::Ordinary;
     }
+    if op.multicast.is_some() {
+        writer.space = Space::ClusterShared;
+    }
     if op.barrier.is_none() {
         writer.write(step, &payload.to, &payload.chunks, reduction);
     }
@@ -113,6 +115,7 @@ fn start_for_lane(step: &mut Step<impl Observer>, op: &BulkCopy) -> OrHalt {
             operands: &[bytes as u32; LANES],
             results: &[],
             is_relaxed: false,
+            is_by_copy: true,
         };
         mbarrier::apply(
             step,

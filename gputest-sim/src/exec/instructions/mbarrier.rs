@@ -6,14 +6,14 @@ use crate::exec::resolve::{Pointers, resolve_next};
 use crate::exec::state::MbarrierState;
 use crate::exec::step::Step;
 use crate::exec::undefined::{mark_undefined, require_defined};
-use crate::finding::{Fault, IllegalOperand, Role, Usage};
+use crate::finding::{Fault, FindingKind, IllegalOperand, Role, Usage};
 use crate::ir::{Mbarrier, MbarrierKind, Reg};
 use crate::lanes::Row;
 use crate::mask::LaneMask;
 use crate::memory::Area;
 use crate::memory_model::Direction;
 use crate::observe::event::{MemoryOp, Observer, SyncEvent};
-use crate::report::ObjectPosition;
+use crate::report::{FoldKey, ObjectPosition, SiteId, Thread};
 
 const MBARRIER_BYTES: usize = 8;
 
@@ -24,6 +24,8 @@ pub(super) struct MbarrierUse<'a> {
     pub operands: &'a Row,
     pub results: &'a [Reg],
     pub is_relaxed: bool,
+    /// Whether a bulk copy does it, and not an instruction of its own.
+    pub is_by_copy: bool,
 }
 
 pub(crate) fn run(step: &mut Step<impl Observer>, op: &Mbarrier) -> OrHalt {
@@ -35,6 +37,7 @@ pub(crate) fn run(step: &mut Step<impl Observer>, op: &Mbarrier) -> OrHalt {
         operands: &operands,
         results: &op.results,
         is_relaxed: op.is_relaxed,
+        is_by_copy: false,
     };
     apply(step, pointers, usage)
 }
@@ -54,8 +57,20 @@ pub(super) fn apply(
         if !matches!(resolved.area, Area::Shared(_)) {
             return Err(step.illegal_operand(step.first_lane(), IllegalOperand::MbarrierSpace));
         }
-        // The state is kept beside shared memory, so the bytes there never change.
-        resolved.observe(step, MemoryOp::Mbarrier(usage.kind), resolved.lanes);
+        let mut unchanged = LaneMask::NONE;
+        if usage.kind == MbarrierKind::Init {
+            // Several threads may set up one mbarrier alike, which is a write of the same value.
+            for (address, lanes) in resolved.lanes.group_by(|lane| pointers.low[lane]) {
+                let leader = lanes.first().unwrap_or(0);
+                let state = step.cluster.mbarriers.get(&address);
+                let count = usage.operands[leader];
+                unchanged |= lanes & LaneMask::matching(|lane| usage.operands[lane] == count);
+                if !state.is_some_and(|state| state.is_fresh(count.into())) {
+                    unchanged.remove(leader);
+                }
+            }
+        }
+        resolved.observe(step, MemoryOp::Mbarrier(usage.kind), unchanged);
         for (address, lanes) in resolved.lanes.group_by(|lane| pointers.low[lane]) {
             let leader = lanes.first().unwrap_or(0);
             let position =
@@ -96,9 +111,29 @@ fn is_remote(step: &Step<impl Observer>, address: u32) -> bool {
     step.plan.shared_layout.rank(address) as usize != step.block.rank
 }
 
-/// The phase that the mbarrier at an address is in.
-fn phase(step: &Step<impl Observer>, address: u32) -> u32 {
-    step.cluster.mbarriers[&address].phase
+fn state<'s>(step: &'s mut Step<impl Observer>, address: u32) -> &'s mut MbarrierState {
+    let state = step.cluster.mbarriers.get_mut(&address);
+    state.expect("it has been initialised")
+}
+
+/// Reports a signal that is meant for one phase, while a copy may still hold up the phase before.
+#[cold]
+fn report_early_signal(
+    step: &mut Step<impl Observer>,
+    at: ObjectPosition,
+    ours: (SiteId, Thread),
+    copy: (SiteId, Thread),
+) {
+    let key = FoldKey::new(FindingKind::Race, ours.0).with_other_site(copy.0);
+    step.grid.reporter.report(key, &|reporter| {
+        let sites = vec![
+            reporter.sites.describe(ours.0, Role::MbarrierUse, ours.1),
+            reporter
+                .sites
+                .describe(copy.0, Role::CopyToMbarrier, copy.1),
+        ];
+        (Fault::UnawaitedPhase(reporter.objects.describe(at)), sites)
+    });
 }
 
 fn init(
@@ -126,7 +161,17 @@ fn signal(
         operands,
         results,
         is_relaxed,
+        is_by_copy,
     } = usage;
+    let ours = (step.site(), step.thread(lanes.first().unwrap_or(0)));
+    let mbarrier = state(step, address);
+    if is_by_copy {
+        mbarrier.hear_of_copy(ours);
+    }
+    if let Some(copy) = mbarrier.unawaited_copy.take() {
+        let at = mbarrier.at;
+        report_early_signal(step, at, ours, copy);
+    }
     step.cluster.waiting.failed_mbarrier_waits = 0;
     let threads = step.warp_lanes(lanes);
     step.sync(SyncEvent::MbarrierSignal {
@@ -136,16 +181,12 @@ fn signal(
         is_relaxed,
         is_remote: is_remote(step, address),
     });
-    let site = kind.expects_bytes().then(|| step.site());
-    let before = phase(step, address);
+    let before = state(step, address).phase;
     for lane in lanes {
-        let expected_by = site.map(|site| (site, step.thread(lane)));
-        let state = step
-            .cluster
-            .mbarriers
-            .get_mut(&address)
-            .expect("it has been initialised");
-        state.expected_by = expected_by.or(state.expected_by);
+        let state = state(step, address);
+        if kind.expects_bytes() {
+            state.expected_by = Some(ours);
+        }
         let token = state.token();
         if let Err(operand) = state.signal(kind, operands[lane].into()) {
             return Err(step.illegal_operand(lane, operand));
@@ -154,17 +195,27 @@ fn signal(
             step.set_lane(reg, lane, word);
         }
     }
-    if phase(step, address) != before {
+    if state(step, address).phase != before {
         step.sync(SyncEvent::MbarrierPhaseComplete { address });
     }
     Ok(())
 }
 
 /// `test_wait` and `try_wait`. Neither blocks: the kernel loops on them, and its warp yields there.
+///
+/// A copy takes time on a GPU. So until a thread has waited in vain for it once, its phase is not seen
+/// to be complete, and a kernel that does not loop reads too early.
 fn test(step: &mut Step<impl Observer>, address: u32, lanes: LaneMask, usage: MbarrierUse) {
-    let current = phase(step, address);
-    let has_other_parity = |lane: usize| (usage.operands[lane] ^ current) & 1 != 0;
-    let done = lanes & LaneMask::matching(has_other_parity);
+    let mbarrier = state(step, address);
+    let has_other_parity = |lane: usize| (usage.operands[lane] ^ mbarrier.phase) & 1 != 0;
+    let mut done = lanes & LaneMask::matching(has_other_parity);
+    if mbarrier.unawaited_copy.is_some() && !mbarrier.is_polled {
+        done = LaneMask::NONE;
+    }
+    mbarrier.is_polled = done != lanes || mbarrier.is_polled && mbarrier.unawaited_copy.is_none();
+    if !done.is_empty() {
+        mbarrier.unawaited_copy = None;
+    }
     for lane in lanes {
         step.set_lane(usage.results[0], lane, done.contains(lane).into());
     }

@@ -2,7 +2,7 @@
 
 use crate::exec::halt::Halt;
 use crate::exec::state::{Awaited, Block, Cluster, Group, GroupState, Plan};
-use crate::finding::{Fault, Role, Site};
+use crate::finding::{AwaitedMbarrier, Fault, Role, Site};
 use crate::observe::Observer;
 use crate::report::{CodePoint, FoldKey, Reporter, SiteId, Thread};
 
@@ -45,6 +45,7 @@ pub(super) fn report<O: Observer>(
         (Stall::Deadlock, None) => Fault::Deadlock {
             threads: warps.map(|warp| warp.live.len()).sum(),
             blocks: cluster.blocks.len(),
+            mbarriers: awaited_mbarriers(reporter, cluster),
         },
         (Stall::OverBudget, _) => Fault::StepBudget {
             steps: plan.launch.limits.max_steps,
@@ -53,6 +54,33 @@ pub(super) fn report<O: Observer>(
     let key = FoldKey::new(fault.kind(), SiteId::UNKNOWN);
     reporter.report(key, &|_| (fault.clone(), sites.clone()));
     Halt::Finding
+}
+
+fn awaited_mbarriers<O: Observer>(
+    reporter: &Reporter,
+    cluster: &Cluster<O>,
+) -> Vec<AwaitedMbarrier> {
+    let mut polled = Vec::from_iter(
+        cluster
+            .state
+            .mbarriers
+            .iter()
+            .filter(|(_, state)| state.is_polled),
+    );
+    polled.sort_unstable_by_key(|&(address, _)| address);
+    let mut awaited = Vec::new();
+    for (_, state) in polled {
+        let mbarrier = AwaitedMbarrier {
+            at: reporter.objects.describe(state.at),
+            phase: state.phase,
+            arrivals: state.arrivals(),
+        };
+        // The blocks of a cluster are usually stuck alike.
+        if awaited.len() < SHOWN && !awaited.contains(&mbarrier) {
+            awaited.push(mbarrier);
+        }
+    }
+    awaited
 }
 
 /// The distinct places of some blocks' threads: first the loops in which they spin, then their waits.

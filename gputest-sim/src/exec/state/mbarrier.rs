@@ -14,6 +14,12 @@ pub(crate) struct MbarrierState {
     pending: i64,
     /// The bytes that asynchronous copies have yet to bring.
     pending_bytes: i64,
+    /// The last copy that has reported in this phase.
+    copy: Option<(SiteId, Thread)>,
+    /// That of the phase before, until a thread has found that phase complete. On a GPU it may not be.
+    pub unawaited_copy: Option<(SiteId, Thread)>,
+    /// Whether a thread has waited in vain since the last phase was complete.
+    pub is_polled: bool,
     /// Where it lies.
     pub at: ObjectPosition,
     /// The last instruction that told it to expect bytes.
@@ -30,6 +36,9 @@ impl MbarrierState {
             expected: count,
             pending: count,
             pending_bytes: 0,
+            copy: None,
+            unawaited_copy: None,
+            is_polled: false,
             at,
             expected_by: None,
         })
@@ -39,6 +48,24 @@ impl MbarrierState {
     /// copies have brought more than it expected.
     pub fn missing_bytes(&self) -> Option<i64> {
         (self.pending == 0).then_some(self.pending_bytes)
+    }
+
+    /// Whether it is as `mbarrier.init` with this count leaves it.
+    pub fn is_fresh(&self, count: i64) -> bool {
+        (self.phase, self.expected, self.pending, self.pending_bytes) == (0, count, count, 0)
+    }
+
+    /// How many arrivals its phase has had, and how many it needs.
+    pub fn arrivals(&self) -> [u32; 2] {
+        [
+            (self.expected - self.pending).max(0) as u32,
+            self.expected as u32,
+        ]
+    }
+
+    /// Notes that the next change to its count of bytes is a copy's.
+    pub fn hear_of_copy(&mut self, copy: (SiteId, Thread)) {
+        self.copy = Some(copy);
     }
 
     /// The two words that an arrival returns. The lower serves a later wait as a parity.
@@ -70,9 +97,14 @@ impl MbarrierState {
         if self.pending == 0 && self.pending_bytes == 0 {
             self.phase = self.phase.wrapping_add(1);
             self.pending = self.expected;
+            self.unawaited_copy = self.copy.take();
+            self.is_polled = false;
         }
-        if self.pending < 0 || self.pending_bytes.abs() > limits::MBARRIER_COUNT {
-            return Err(IllegalOperand::MbarrierOverflow);
+        if self.pending < 0 {
+            return Err(IllegalOperand::MbarrierArrivals(self.expected));
+        }
+        if self.pending_bytes.abs() > limits::MBARRIER_COUNT {
+            return Err(IllegalOperand::MbarrierBytes(self.pending_bytes));
         }
         Ok(())
     }

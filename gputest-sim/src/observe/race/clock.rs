@@ -8,7 +8,7 @@
 use std::rc::Rc;
 
 use super::stamp::Time;
-use crate::limits::WARPGROUP_WARPS;
+use crate::limits::{self, WARPGROUP_WARPS};
 use crate::report::Thread;
 
 /// Whose accesses an entry of a clock is about: one thread's, one warp's or one block's, or those of
@@ -23,6 +23,8 @@ enum Owner {
     Block,
     ThreadCopies,
     MbarrierSignals,
+    MulticastReads,
+    ClusterArrivals,
     Products,
     Start,
     Prerequisite,
@@ -55,6 +57,17 @@ impl ClockKey {
     /// to that mbarrier if it is remote.
     pub fn signals_to(block: u32, mbarrier: u32) -> Self {
         Self::new(block, Owner::MbarrierSignals, mbarrier)
+    }
+
+    /// The reads of a block's multicasts that report to an mbarrier, whichever block's copy that is.
+    pub fn multicast_reads(block: u32, mbarrier: u32) -> Self {
+        let rank_bits = limits::CLUSTER_BLOCKS.ilog2();
+        Self::new(block, Owner::MulticastReads, mbarrier << rank_bits)
+    }
+
+    /// What a warp did before it arrived at the cluster's barrier, whether or not it released that.
+    pub fn cluster_arrivals(block: u32, warp: usize) -> Self {
+        Self::new(block, Owner::ClusterArrivals, warp as u32)
     }
 
     /// The `wgmma` of a warp's warpgroup. Its time is a count of their groups.

@@ -4,7 +4,7 @@ use super::check::RaceCheck;
 use super::cluster::{BlockHistory, ClusterHistory, SharedHistory};
 use super::coalesced::{try_record_coalesced, try_record_compressed};
 use super::deferred_reads::DeferredReads;
-use super::findings::{RaceFindings, report_collision};
+use super::findings::{RaceFindings, report_collision, report_if_overwritten};
 use super::happens_before::HappensBefore;
 use super::history::SyncEpochs;
 use super::in_flight::{Mark, Runs, Transfer, Transfers};
@@ -16,12 +16,14 @@ use super::stamp::{PackedKind, Stamp, StampLayout};
 use crate::error::{Error, Result};
 use crate::geometry::Geometry;
 use crate::guard::guard;
-use crate::ir::{Executable, GroupWait};
+use crate::ir::{Executable, GroupWait, MbarrierKind};
 use crate::memory::{AllocationId, Area};
 use crate::memory_model::{Caching, Proxy};
 use crate::mode::Mode;
-use crate::observe::event::{Access, Completion, Context, EarlyRead, SyncEvent, WarpLanes};
-use crate::report::Reporter;
+use crate::observe::event::{
+    Access, Completion, Context, EarlyRead, MemoryOp, SyncEvent, WarpLanes,
+};
+use crate::report::{Reporter, Thread};
 
 pub(crate) struct RaceDetector {
     mode: Mode,
@@ -122,7 +124,7 @@ impl RaceDetector {
             releases: Releases::default(),
             transfers: Transfers::default(),
             proxy_fences: ProxyFences::default(),
-            findings: RaceFindings::new(executable.reserved_shared),
+            findings: RaceFindings::new(executable.reserved_shared, geometry.cluster_blocks > 1),
         }
     }
 
@@ -172,6 +174,9 @@ impl RaceDetector {
         if let Some(completion) = access.completion {
             self.start_transfer(cluster, access, completion, None, &context);
         }
+        if let MemoryOp::Mbarrier(kind) = access.op {
+            self.check_not_overwritten(cluster, access, kind, &mut context);
+        }
         self.check(cluster, access, &mut context);
         let order = &mut cluster.blocks[access.rank].order;
         rules::acquire_and_release(order, &mut cluster.releases, &mut self.releases, access);
@@ -188,6 +193,41 @@ impl RaceDetector {
             Area::Shared(store) => &cluster.blocks[cluster.owner_of(store)].transfers,
             _ => &self.transfers,
         }
+    }
+
+    /// Reports the use of an mbarrier whose bytes were last written by anything but `mbarrier.init`.
+    #[inline(never)]
+    fn check_not_overwritten(
+        &self,
+        cluster: &mut ClusterHistory,
+        access: &Access,
+        kind: MbarrierKind,
+        context: &mut Context,
+    ) {
+        let Area::Shared(store) = access.area else {
+            return;
+        };
+        if matches!(kind, MbarrierKind::Init | MbarrierKind::Invalidate) {
+            return;
+        }
+        let block = cluster.blocks[access.rank].order.block();
+        let mut last = Stamp::NONE;
+        cluster.shared[store]
+            .shadow
+            .for_each_cell(access.footprint, |cell, lane| {
+                let write = cell.stamps().write;
+                if std::mem::replace(&mut last, write) != write
+                    && write.kind() == PackedKind::PLAIN_WRITE
+                {
+                    let writer = self.shadows.shared_layout.thread(write, block);
+                    report_if_overwritten(
+                        access,
+                        Thread::new(block, access.warp, lane),
+                        (write, writer),
+                        context,
+                    );
+                }
+            });
     }
 
     /// Reports the writes of an access that come too early, and gives the reads that do.

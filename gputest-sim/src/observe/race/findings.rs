@@ -10,7 +10,7 @@ use super::stamp::{PackedKind, Stamp, StampLayout};
 use crate::finding::{Fault, FindingKind, MissingWait, RaceClass, Role, Site, ThreadRelation};
 use crate::ir::{Matrix, MatrixKind, OpKind};
 use crate::memory::Area;
-use crate::memory_model::Proxy;
+use crate::memory_model::{Direction, Proxy};
 use crate::observe::event::{Access, Context};
 use crate::report::{FindingId, FoldKey, ObjectPosition, Reporter, SiteId, Thread};
 
@@ -18,6 +18,7 @@ pub(super) struct RaceFindings {
     pub evidence: Evidence,
     /// The shared variable that the driver reserves, if the kernel uses it.
     reserved: Option<usize>,
+    has_clusters: bool,
     /// Races of a plain read with a strong write, with the site of the read. Each is withdrawn if
     /// that read turns out to seed a compare-and-swap, which may come later.
     provisional_races: HashSet<(FindingId, SiteId)>,
@@ -95,10 +96,11 @@ fn is_redundant_store(area: Area, later: Party, earlier: Party) -> bool {
 }
 
 impl RaceFindings {
-    pub fn new(reserved_shared: Option<usize>) -> Self {
+    pub fn new(reserved_shared: Option<usize>, has_clusters: bool) -> Self {
         Self {
             evidence: Evidence::default(),
             reserved: reserved_shared,
+            has_clusters,
             provisional_races: HashSet::default(),
             may_be_seeds: Vec::new(),
             reported: HashSet::default(),
@@ -185,8 +187,9 @@ impl RaceFindings {
         if conflict.class == RaceClass::SameValue {
             // The end of a copy adds nothing to what was said of its start.
             let ends_copy = later.is_copy(reporter) && access.completion.is_none();
-            let is_redundant =
-                is_redundant_store(access.area, later, earlier) && !conflict.earlier.hides_recent();
+            // What a write hides is known only since a block's barrier, and a cluster may have its own.
+            let hides_recent = conflict.earlier.hides_recent() && !self.has_clusters;
+            let is_redundant = is_redundant_store(access.area, later, earlier) && !hides_recent;
             return ends_copy || is_redundant;
         }
         if conflict.order == Order::WmmaTransfer
@@ -304,19 +307,55 @@ pub(super) fn report_unfenced_proxy(
         thread: them,
     };
     let direction = earlier.kind.unpack().direction;
+    let overwrites_shared = proxy == Proxy::AsyncShared
+        && (later.kind == PackedKind::PLAIN_WRITE || direction == Direction::Read);
     let position = position(access, us.lane(), context);
-    let key = FoldKey::new(FindingKind::of_unfenced_proxy(direction), later.site)
-        .with_other_site(earlier.site)
-        .with_object(Some(position.object));
+    let key = FoldKey::new(
+        FindingKind::of_unfenced_proxy(overwrites_shared),
+        later.site,
+    )
+    .with_other_site(earlier.site)
+    .with_object(Some(position.object));
     context.reporter.report(key, &|reporter| {
         let at = reporter.objects.describe(position);
         (
             Fault::UnfencedProxy {
                 at,
                 earlier: direction,
+                overwrites_shared,
                 proxy,
             },
             vec![later.describe(reporter), earlier.describe(reporter)],
+        )
+    });
+}
+
+/// Reports the use of an mbarrier by `us`, unless the last write to its bytes is an mbarrier's own.
+pub(super) fn report_if_overwritten(
+    access: &Access,
+    us: Thread,
+    (write, writer): (Stamp, Thread),
+    context: &mut Context,
+) {
+    let write = Party {
+        site: write.site(),
+        kind: write.kind(),
+        thread: writer,
+    };
+    if matches!(write.op(context.reporter), None | Some(OpKind::Mbarrier(_))) {
+        return;
+    }
+    let site = context.reporter.sites.id(access.at);
+    let position = position(access, us.lane(), context);
+    let key = FoldKey::new(FindingKind::Undefined, site).with_other_site(write.site);
+    context.reporter.report(key, &|reporter| {
+        let sites = vec![
+            reporter.sites.describe(site, Role::MbarrierUse, us),
+            write.describe(reporter),
+        ];
+        (
+            Fault::OverwrittenMbarrier(reporter.objects.describe(position)),
+            sites,
         )
     });
 }

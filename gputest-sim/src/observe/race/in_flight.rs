@@ -146,6 +146,9 @@ impl Transfer {
             Completion::Mbarrier(address) => {
                 (ClockKey::signals_to(self.block, address), self.started)
             }
+            Completion::AnyMbarrier(address) => {
+                (ClockKey::multicast_reads(self.block, address), self.started)
+            }
             Completion::Products(group) => {
                 (ClockKey::products_of(self.block, self.warp), Time(group))
             }
@@ -480,7 +483,7 @@ impl Marks {
             transfer.started < times[starter.lane()]
         };
         match transfer.completion {
-            Completion::Mbarrier(_) => MissingWait::Mbarrier,
+            Completion::Mbarrier(_) | Completion::AnyMbarrier(_) => MissingWait::Mbarrier,
             Completion::Products(_) => MissingWait::Products,
             Completion::Group(CopyQueue::Bulk) if transfer.kind.writes() => MissingWait::BulkGroup,
             Completion::Group(CopyQueue::Bulk) => MissingWait::BulkGroupReads,

@@ -119,10 +119,20 @@ impl Presence {
         let reporter = &mut *context.reporter;
         let known = order.known_to_any();
         for access in &self.accesses {
-            let is_awaited = |address| {
-                access.time < known.time(ClockKey::signals_to(access.thread.block, address))
-            };
-            if !known.covers(access.thread, access.time) && !access.mbarrier.is_some_and(is_awaited)
+            let RemoteAccess {
+                thread,
+                time,
+                mbarrier,
+                ..
+            } = *access;
+            // A relaxed arrival publishes nothing, but it comes after the access all the same.
+            let arrival = ClockKey::cluster_arrivals(thread.block, thread.warp());
+            let signal = mbarrier.map(|address| ClockKey::signals_to(thread.block, address));
+            if !known.covers(thread, time)
+                && signal
+                    .into_iter()
+                    .chain([arrival])
+                    .all(|key| known.time(key) <= time)
             {
                 access.report(self.rank, Absence::Exited, reporter);
             }

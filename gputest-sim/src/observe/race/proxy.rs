@@ -6,10 +6,10 @@
 //! write, and before the access. Any thread on that chain may run it. So each fence is kept with a
 //! clock of what came before it, and is itself an event that the access must come after.
 //!
-//! The ISA asks for the same fence between an ordinary read and a copy that overwrites the bytes. That
-//! only warns, since a read is over once its value has been used, and many kernels rely on it. Nothing
-//! is said of a read that feeds a warp instruction, nor of a `cp.async`, after which CUTLASS has no
-//! fence.
+//! The ISA asks for the same fence before a copy that only overwrites shared memory. That warns and
+//! does not fail: the earlier access is all but surely over, and libcu++'s `memcpy_async` relies on it.
+//! Nothing is said of a read that feeds a warp instruction, nor of a `cp.async`, after which CUTLASS has
+//! no fence.
 
 use std::collections::VecDeque;
 

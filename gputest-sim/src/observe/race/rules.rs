@@ -68,7 +68,9 @@ pub(super) fn classify(op: MemoryOp) -> (PackedKind, ValueUse) {
             };
             (Write, semantics.strength, value_use)
         }
-        MemoryOp::Mbarrier(MbarrierKind::Init) => (Write, Strength::Weak, Ignored),
+        MemoryOp::Mbarrier(MbarrierKind::Init | MbarrierKind::Invalidate) => {
+            (Write, Strength::Weak, Ignored)
+        }
         MemoryOp::Mbarrier(MbarrierKind::Test) => (Read, MBARRIER, Observed),
         MemoryOp::Mbarrier(_) => (Write, MBARRIER, Ignored),
     };

@@ -126,6 +126,10 @@ impl Synchronisation {
                     false => order.export(threads.warp, threads.lanes),
                 };
                 released.raise(ClockKey::start_of(block), Time::HAPPENED);
+                released.raise(
+                    ClockKey::cluster_arrivals(block, threads.warp),
+                    order.tick(),
+                );
                 self.cluster_barrier.so_far.join(&released);
             }
             SyncEvent::ClusterBarrierComplete => self.cluster_barrier.complete_phase(),
@@ -158,6 +162,9 @@ impl Synchronisation {
                 let now = order.tick();
                 if is_remote || kind == MbarrierKind::CompleteBytes {
                     released.raise(ClockKey::signals_to(block, address), now);
+                }
+                if kind == MbarrierKind::CompleteBytes && order.has_cluster() {
+                    released.raise(ClockKey::multicast_reads(block, address), now);
                 }
                 if let MbarrierKind::ArriveAfterCopies { .. } = kind {
                     for lane in threads.lanes {
