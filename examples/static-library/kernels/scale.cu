@@ -23,7 +23,7 @@ extern "C" cudaError_t scale(float* values, float factor, int n) {
     return run(values, factor, n, n);
 }
 
-// Faulty: it rounds the count up to whole blocks, and not the allocation. A GPU gives the right values all the same.
+// Faulty: it rounds the count up to whole blocks, and not the allocation. A GPU need not notice.
 extern "C" cudaError_t scale_whole_blocks(float* values, float factor, int n) {
     return run(values, factor, n, (n + BLOCK - 1) / BLOCK * BLOCK);
 }

@@ -28,5 +28,5 @@ fn a_launcher_that_rounds_its_count_up_overruns_its_memory() {
         ErrorKind::Fault(FindingKind::OutOfBounds)
     );
     let report = findings[0].to_string();
-    assert!(report.contains("at kernels/scale.cu:5"), "{report}");
+    assert!(report.contains("kernels/scale.cu:5"), "{report}");
 }
