@@ -123,7 +123,26 @@ fn a_finding_with_no_line_gives_the_flag_for_lines() {
 fn a_library_with_no_ptx_gives_the_flag_for_ptx() {
     let library = build("no ptx", TWICE, &[], &[MACHINE_CODE]);
     assert_eq!(run(&library, 4), Err(NO_KERNEL_IMAGE));
-    let report = claim(ErrorKind::Compile);
+    let report = claim(ErrorKind::Unsupported);
+    assert!(report.contains(PTX), "{report}");
+}
+
+#[gpu_test(simulate(sm_80))]
+fn the_ptx_of_another_file_does_not_hide_that_one_has_none() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("other.cu"), "__global__ void other() {}").unwrap();
+    let mut nvcc = Command::new(gputest_runtime::tool_support::nvcc().unwrap());
+    nvcc.args([PTX, "-Xcompiler=-fPIC", "-c", "other.cu"]);
+    assert!(nvcc.current_dir(&folder).status().unwrap().success());
+    let object = folder.path().join("other.o");
+    let library = build(
+        "mixed",
+        TWICE,
+        &[],
+        &[MACHINE_CODE, object.to_str().unwrap()],
+    );
+    assert_eq!(run(&library, 4), Err(NO_KERNEL_IMAGE));
+    let report = claim(ErrorKind::Unsupported);
     assert!(report.contains(PTX), "{report}");
 }
 

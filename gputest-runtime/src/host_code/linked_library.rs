@@ -30,7 +30,7 @@ pub(super) fn ptx_in_file_at(address: usize, arch: Arch) -> Result<Vec<Arc<str>>
              NVCC_APPEND_FLAGS=\"-lineinfo -gencode=arch=compute_{sm},code=compute_{sm}\"",
             file.display()
         );
-        return Err(Error::new(ErrorKind::Compile, message));
+        return Err(Error::new(ErrorKind::Unsupported, message));
     }
     Ok(known[&file].clone())
 }
