@@ -20,9 +20,8 @@ pub(super) fn for_cuda(ptx: &str, kernels: &[KernelMetadata]) -> String {
             is_in_header = true;
             kernel.inspect(|kernel| introduce(&mut text, kernel));
         } else if line == "{" && std::mem::take(&mut is_in_header) {
-            if let Some(size) = kernel.and_then(|kernel| kernel.required_size.as_ref()) {
-                let _ = writeln!(text, ".reqntid {size}");
-            }
+            let size = kernel.and_then(|kernel| kernel.required_size.as_ref());
+            text.extend(size.map(|size| format!(".reqntid {size}\n")));
         }
         text += &with_constants_in_global_memory(line);
         text.push('\n');
