@@ -51,6 +51,8 @@ pub struct Variable {
     pub size: usize,
     /// Whether it is in constant memory.
     pub is_constant: bool,
+    /// Whether its initial value holds the address of a variable or a function.
+    pub has_addresses: bool,
 }
 
 /// A PTX module. A function's body is read when a kernel that needs it is first decoded.
@@ -135,6 +137,7 @@ impl Program {
                 name: variable.name.clone(),
                 size: variable.size,
                 is_constant: variable.storage == StorageClass::Memory(Space::Const),
+                has_addresses: !variable.relocations.is_empty(),
             })
             .collect();
         Ok(Self {

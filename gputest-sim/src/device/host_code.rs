@@ -2,6 +2,8 @@
 
 use std::ptr::NonNull;
 
+use foldhash::HashMap;
+
 use super::{Device, LoadedProgram};
 use crate::address::{self, Slot};
 use crate::arch::Arch;
@@ -132,6 +134,26 @@ impl Device {
         let first = self.modules.len();
         self.modules.append(&mut other.modules);
         (first..self.modules.len()).map(ModuleId).collect()
+    }
+
+    /// Whether an address lies in or near a live allocation that is not mapped.
+    #[must_use]
+    pub fn has_allocation_at(&self, address: u64) -> bool {
+        self.heap.has(Slot::of(address))
+    }
+
+    /// Moves the allocation that holds an address, if there is one, to a device that has none there. Its
+    /// undefined bytes keep their origins. Gives its address and its size.
+    pub fn hand_over(&mut self, address: u64, to: &mut Self) -> Option<(u64, usize)> {
+        let slot = Slot::of(address);
+        let store = self.heap.hand_over(slot, &mut to.heap)?;
+        let mut copies = HashMap::default();
+        store.move_origins(&mut |record| {
+            *copies
+                .entry(record)
+                .or_insert_with(|| to.origins.copy_from(&self.origins, record))
+        });
+        Some((slot.start(), store.len))
     }
 
     /// Like [`launch`](Self::launch), and also gives the bytes of global memory that it touched.

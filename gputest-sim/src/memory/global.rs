@@ -161,7 +161,13 @@ impl<'a> GlobalMemory<'a> {
                 object: objects.add(region.object()),
             });
         }
-        if let Some(grant) = grant.as_ref().filter(|grant| grant.reach <= self.reach) {
+        // A buffer that is passed as a region is held to that, even if it is lent.
+        let reach = if permits.is_empty() {
+            self.reach
+        } else {
+            Reach::Regions
+        };
+        if let Some(grant) = grant.as_ref().filter(|grant| grant.reach <= reach) {
             store.declared_align = grant.declared_align;
             permits.push(Permit {
                 bytes: grant.start..store.len,

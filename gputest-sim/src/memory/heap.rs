@@ -168,11 +168,32 @@ impl Heap {
         self.malloc_bytes += other.malloc_bytes;
         for (slot, mut allocation) in other.allocations {
             if !slot.is_per_launch() {
-                allocation.store.move_origins(first_record);
+                allocation
+                    .store
+                    .move_origins(&mut |record| record.after(first_record));
                 self.bytes_used += allocation.store.len;
                 self.allocations.insert(slot, allocation);
             }
         }
+    }
+
+    pub fn has(&self, slot: Slot) -> bool {
+        self.allocations.contains_key(&slot)
+    }
+
+    /// Moves an allocation to the same slot of another heap, and gives its store there.
+    pub fn hand_over<'a>(&mut self, slot: Slot, to: &'a mut Self) -> Option<&'a mut Store> {
+        let allocation = self.allocations.remove(&slot)?;
+        self.bytes_used -= allocation.store.len;
+        to.bytes_used += allocation.store.len;
+        Some(
+            &mut to
+                .allocations
+                .entry(slot)
+                .insert_entry(allocation)
+                .into_mut()
+                .store,
+        )
     }
 
     /// A new block for a kernel's `malloc`. `None` if it does not fit in a heap of `heap_bytes`.

@@ -134,10 +134,10 @@ impl Store {
         }
     }
 
-    /// Follows the records of its origins to another device, where they start at `first`.
-    pub fn move_origins(&mut self, first: RecordId) {
+    /// Follows the records of its origins to another device.
+    pub fn move_origins(&mut self, moved: &mut dyn FnMut(RecordId) -> RecordId) {
         for how in self.undefined_stores.values_mut() {
-            how.move_records(first);
+            how.move_records(moved);
         }
     }
 

@@ -8,6 +8,7 @@ use crate::finding::{
 use crate::memory_model::Direction;
 
 /// An instruction that made or stored undefined values, and the object that it touched.
+#[derive(Clone)]
 pub(super) struct Record {
     pub kernel: String,
     pub extents: LaunchExtents,
@@ -79,13 +80,20 @@ pub(crate) struct UndefinedStore {
 }
 
 impl UndefinedStore {
-    /// Follows its records to another device, where they start at `first`.
-    pub fn move_records(&mut self, first: RecordId) {
-        self.store.record.0 += first.0;
-        self.origin.touch.record.0 += first.0;
+    /// Follows its records to another device.
+    pub fn move_records(&mut self, moved: &mut dyn FnMut(RecordId) -> RecordId) {
+        self.store.record = moved(self.store.record);
+        self.origin.touch.record = moved(self.origin.touch.record);
         if let Cause::UnawaitedCopy { copy, .. } = &mut self.origin.cause {
-            copy.0 += first.0;
+            *copy = moved(*copy);
         }
+    }
+}
+
+impl RecordId {
+    /// Its number on a device that has [absorbed](Origins::absorb) its own, whose first is now `first`.
+    pub fn after(self, first: Self) -> Self {
+        Self(first.0 + self.0)
     }
 }
 
@@ -98,6 +106,11 @@ impl Origins {
         let first = RecordId(self.0.len() as u32);
         self.0.extend(other.0);
         first
+    }
+
+    /// Copies one of another device's records, and gives its number here.
+    pub fn copy_from(&mut self, other: &Self, record: RecordId) -> RecordId {
+        self.add(other.0[record.0 as usize].clone())
     }
 
     pub(super) fn add(&mut self, record: Record) -> RecordId {
