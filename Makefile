@@ -29,7 +29,7 @@ target/cutlass/installed: tests/third_party/requirements.txt
 test-debug: cuda
 	GPUTEST_DEBUG=1 $(CARGO) test $(ALL) --test suites --test faulty
 
-# candle's kernels, Triton's, and NVIDIA's CUTLASS, CUB, cooperative groups and wmma.
+# candle's kernels, Triton's, and NVIDIA's CUTLASS, CUB, Thrust, cooperative groups and wmma.
 test-third-party: cuda cutlass
 	$(CARGO) test $(ALL) --test third_party
 
@@ -49,9 +49,9 @@ test-downstream: cuda
 # gputest's own CUDA back end, with the simulator as its driver. The tests that are skipped need over 8 GiB, a
 # driver that hides its device, a kernel that runs on while the host halts it, and the assembler's log as a module loads.
 test-cuda-back-end: cuda
-	OVER_THE_SIMULATOR=1 GPUTEST_DEVICE=gpu $(CARGO) test $(ALL) --test checks --test runtime --test suites -- \
+	OVER_THE_SIMULATOR=1 GPUTEST_DEVICE=gpu $(CARGO) test $(ALL) --test checks --test launchers --test runtime --test suites -- \
 		--skip an_index_beyond_32_bits --skip asking_for_a_gpu_never_falls_back --skip loading_a_module_does_not_put_off \
-		--skip assembler::a_copy_past_the_cache --skip assembler::over_64_kib
+		--skip assembler::a_copy_past_the_cache --skip assembler::over_64_kib --skip building::processes_share
 
 # The released version's tests, unchanged, on today's crate.
 test-released: cuda

@@ -22,7 +22,7 @@
 //! - To declare tests: [`gpu_test`], [`gpu_typed_test`], [`type_list!`], [`typed_suite`],
 //!   [`instantiate_suite!`].
 //! - To make data: [`Rng`], [`DataPattern`], [`special_values`], [`every_bit_pattern`], [`load_npy`], [`load_npz`].
-//! - To run kernels: [`Gpu`], [`Source`], [`Buffer`], [`TensorMap`], [`launch!`].
+//! - To run kernels: [`Gpu`], [`Source`], [`Buffer`], [`TensorMap`], [`launch!`], [`call_host!`].
 //! - To check results: [`unit_check!`], [`near_check!`], [`norm_check!`], [`permutation_check!`],
 //!   [`residual_check!`], [`verify`], [`Tolerance`].
 //! - To run a project's own host code on the simulator: [`simulate_cuda!`], [`take_findings`].

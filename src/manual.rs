@@ -22,6 +22,7 @@ pages! {
     tables: "docs/tables.md",
     references: "docs/references.md",
     host_code: "docs/host-code.md",
+    launchers: "docs/launchers.md",
     cuda_libraries: "docs/cuda-libraries.md",
     cudarc: "docs/cudarc.md",
     simulator: "docs/simulator.md",

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockWriteGuard};
+use std::thread::{self, ThreadId};
 
 use gputest_sim::finding::Label;
 use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits, Program};
@@ -88,12 +89,54 @@ pub fn set_caller(of_thread: fn() -> Arc<dyn Caller>) {
     OF_THREAD.get_or_init(|| of_thread);
 }
 
+struct Launcher {
+    caller: Arc<dyn Caller>,
+    /// Its thread, until it returns.
+    running_on: Option<ThreadId>,
+}
+
+static LATEST_LAUNCHER: RwLock<Option<Launcher>> = RwLock::new(None);
+
+fn latest_launcher() -> RwLockWriteGuard<'static, Option<Launcher>> {
+    LATEST_LAUNCHER
+        .write()
+        .unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn begin_launcher(caller: Arc<dyn Caller>) {
+    let running_on = Some(thread::current().id());
+    *latest_launcher() = Some(Launcher { caller, running_on });
+}
+
+pub(crate) fn end_launcher() {
+    if let Some(launcher) = &mut *latest_launcher() {
+        launcher.running_on = None;
+    }
+}
+
+/// The launcher that this thread works for. A thread that C++ has started has no name, and a test's has one. If
+/// nothing but launchers can reach the driver, every thread works for the latest.
+fn of_launcher() -> Option<Arc<dyn Caller>> {
+    let launcher = LATEST_LAUNCHER
+        .read()
+        .unwrap_or_else(PoisonError::into_inner);
+    let Launcher { caller, running_on } = launcher.as_ref()?;
+    let works_for = |launcher| {
+        let this = thread::current();
+        this.id() == launcher || this.name().is_none()
+    };
+    (running_on.is_some_and(works_for) || OF_THREAD.get().is_none()).then(|| caller.clone())
+}
+
 /// The test that answers for this call.
 pub(crate) fn current() -> Arc<dyn Caller> {
     on_the_stream_of(None)
 }
 
 pub(crate) fn on_the_stream_of(creator: Option<&Arc<dyn Caller>>) -> Arc<dyn Caller> {
+    if let Some(launcher) = of_launcher() {
+        return launcher;
+    }
     let of_thread = OF_THREAD.get().expect("`set_caller` has been called")();
     of_thread.answering(&|| HostCall::capture("", None), creator)
 }

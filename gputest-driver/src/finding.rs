@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use gputest_sim::FindingKind;
+use gputest_sim::{FindingKind, Region};
 
 use crate::host_call::HostCall;
 
@@ -56,6 +56,7 @@ impl fmt::Display for StreamName {
 }
 
 pub(crate) const ALLOCATED: &str = "allocated";
+pub(crate) const LENT: &str = "lent";
 pub(crate) const FREED: &str = "freed";
 pub(crate) const READ: &str = "read";
 pub(crate) const WRITTEN: &str = "written";
@@ -65,12 +66,17 @@ pub(crate) const LAUNCHED: &str = "launched";
 pub(crate) struct AllocationName {
     /// What it is, such as `pinned allocation`.
     pub noun: &'static str,
+    /// What a launcher's call has named it, which says more than the rest.
+    pub title: Option<String>,
     pub len: usize,
     pub made: HostSite,
 }
 
 impl fmt::Display for AllocationName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(title) = &self.title {
+            return write!(f, "the buffer of {title}");
+        }
         write!(f, "the {} of {} bytes", self.noun, self.len)?;
         match self.made.call.main_line() {
             Some(line) => write!(f, " from {line}"),
@@ -129,6 +135,62 @@ impl HostFinding {
             sites: vec![site, name.made.clone()],
             advice: None,
         }
+    }
+
+    /// The fault, if any, in a use of `bytes` by a launcher that was lent only `regions` of their allocation.
+    pub(crate) fn against_loan<'a>(
+        regions: impl Iterator<Item = &'a Region> + Clone,
+        bytes: Range<u64>,
+        site: &HostSite,
+    ) -> Option<Self> {
+        let end_of = |region: &Region| region.address + region.len as u64;
+        // Neighbouring regions may cover the bytes between them.
+        let covered_to = |must_be_writable: bool| {
+            let mut reached = bytes.start;
+            let holds =
+                |region: &Region, address| (region.address..end_of(region)).contains(&address);
+            let usable = regions
+                .clone()
+                .filter(|region| region.writable || !must_be_writable);
+            while let Some(region) = usable.clone().find(|region| holds(region, reached)) {
+                reached = end_of(region);
+            }
+            reached
+        };
+        let stray = covered_to(site.action == WRITTEN);
+        let distance = |region: &&Region| {
+            region
+                .address
+                .saturating_sub(stray)
+                .max((stray + 1).saturating_sub(end_of(region)))
+        };
+        let region = regions
+            .clone()
+            .min_by_key(distance)
+            .filter(|_| stray < bytes.end)?;
+        let (kind, problem) = match distance(&region) {
+            0 => (FindingKind::ReadOnlyWrite, "is read-only".to_owned()),
+            _ if stray < region.address => {
+                (FindingKind::OutOfBounds, "goes before its start".to_owned())
+            }
+            _ => (
+                FindingKind::OutOfBounds,
+                format!("goes past the end of its {} bytes", region.len),
+            ),
+        };
+        let offset = bytes.start.wrapping_sub(region.address).cast_signed();
+        Some(Self {
+            kind,
+            summary: format!(
+                "{} bytes are {} from byte {offset} of {}, which {problem}",
+                bytes.end - bytes.start,
+                site.action,
+                region.name
+            ),
+            sites: vec![site.clone()],
+            advice: (kind == FindingKind::ReadOnlyWrite)
+                .then_some("if the function is meant to write it, pass it as `&mut`"),
+        })
     }
 
     /// A use of memory, or a free of it, after it has been freed.

@@ -1,8 +1,17 @@
 //! Where host code made a call.
 
-use std::sync::Arc;
+use std::cell::RefCell;
+use std::sync::{Arc, OnceLock};
 
 use crate::stack::{HostLine, Stack};
+
+/// Gives the frames of a launcher among the return addresses of a stack, innermost first.
+pub type FindLines = Arc<dyn Fn(&[usize]) -> Vec<HostLine> + Send + Sync>;
+
+thread_local! {
+    /// It is set while the thread runs a launcher, whose frames a backtrace cannot name.
+    pub(crate) static IN_LAUNCHER: RefCell<Option<FindLines>> = const { RefCell::new(None) };
+}
 
 /// One call of the driver.
 pub struct HostCall {
@@ -12,12 +21,19 @@ pub struct HostCall {
     pub kernel: Option<Arc<str>>,
     /// `None` if the call came before the driver could see it.
     pub(crate) stack: Option<Arc<Stack>>,
+    /// If a launcher made the call, how to find its frames, and those once they are found.
+    pub(crate) launcher: Option<(FindLines, OnceLock<Vec<HostLine>>)>,
 }
 
 impl HostCall {
     pub(crate) fn capture(path: &'static str, kernel: Option<Arc<str>>) -> Arc<Self> {
         let stack = Some(Stack::current());
+        let find_lines = IN_LAUNCHER.try_with(|find| find.borrow().clone());
         Arc::new(Self {
+            launcher: find_lines
+                .ok()
+                .flatten()
+                .map(|find| (find, OnceLock::new())),
             path,
             kernel,
             stack,
@@ -35,7 +51,17 @@ impl HostCall {
 
     /// The frames of the host code, innermost first.
     pub fn lines(&self) -> &[HostLine] {
-        self.stack.as_deref().map_or(&[], Stack::lines)
+        match (&self.stack, &self.launcher) {
+            (None, _) => &[],
+            (Some(stack), None) => stack.lines(),
+            (Some(stack), Some((find, lines))) => lines.get_or_init(|| {
+                let of_the_test = stack.lines().first().cloned();
+                find(&stack.addresses)
+                    .into_iter()
+                    .chain(of_the_test)
+                    .collect()
+            }),
+        }
     }
 
     /// Whether it is known to come from a thread on which the test runner runs no test.

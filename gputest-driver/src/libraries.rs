@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gputest_device::{NvidiaLibrary, STAND_IN_MARK};
@@ -47,6 +48,31 @@ pub fn serve_math_libraries() -> io::Result<()> {
         serve(library, &with_unsupported(library, &functions))?;
     }
     Ok(())
+}
+
+/// The start of the name of the library that a launcher's object needs. CUDA's major version follows a dot.
+pub const FOR_LAUNCHERS: &str = "libgputest-cuda.so";
+
+/// Loads the driver, the runtime and the mathematical libraries under [`FOR_LAUNCHERS`], unless that is done. It
+/// hides none of NVIDIA's from the rest of the process.
+pub fn serve_launchers() -> Result<(), String> {
+    static SERVED: LazyLock<Result<(), String>> = LazyLock::new(|| {
+        for major in [12, 13] {
+            let libraries = [
+                (NvidiaLibrary::CUDA, api::driver::functions()),
+                (NvidiaLibrary::CUDART, api::cudart::functions(major)),
+                (NvidiaLibrary::CUBLAS, api::cublas::functions()),
+                (NvidiaLibrary::CUBLAS_LT, Vec::new()),
+                (NvidiaLibrary::CURAND, api::curand::functions()),
+            ];
+            let symbols =
+                libraries.map(|(library, functions)| with_unsupported(library, &functions));
+            load_symbols(&format!("{FOR_LAUNCHERS}.{major}"), &symbols.concat())
+                .map_err(|cause| cause.to_string())?;
+        }
+        Ok(())
+    });
+    SERVED.clone()
 }
 
 /// Stands in for any library, with these names and addresses of functions.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use gputest_sim::finding::Label;
-use gputest_sim::{Arch, Device, MAPPED_ADDRESSES, MAPPED_GAP, MAPPED_PADDING};
+use gputest_sim::{Arch, Device, MAPPED_ADDRESSES, MAPPED_GAP, MAPPED_PADDING, Region};
 
 use crate::finding::{AllocationName, HostFinding, HostSite};
 use crate::handle::{Handle, Table};
@@ -63,10 +63,21 @@ impl Allocation {
             start,
             kind,
             context,
-            name: Arc::new(AllocationName { noun, len, made }),
+            name: Arc::new(AllocationName {
+                noun,
+                title: None,
+                len,
+                made,
+            }),
             history: History::default(),
             freed: None,
             pages: None,
+        }
+    }
+
+    pub fn name_after(&mut self, region: &Region) {
+        if let Some(name) = Arc::get_mut(&mut self.name) {
+            name.title = Some(region.name.clone());
         }
     }
 
@@ -120,6 +131,8 @@ pub(crate) enum Refusal {
 pub(crate) struct Memory {
     pub device: Device,
     pub pools: Table<Pool>,
+    /// While a launcher runs, the parts of gputest's buffers that it may touch.
+    pub lent: Arc<[Region]>,
     /// By their starts.
     allocations: BTreeMap<u64, Allocation>,
     /// The starts of the freed allocations that are still in the map, oldest first.
@@ -134,6 +147,7 @@ impl Memory {
             // Each caller has an architecture of its own, and a launch does not depend on this one.
             device: Device::for_driver(Arch::new(80)),
             pools: Table::default(),
+            lent: Arc::default(),
             allocations: BTreeMap::new(),
             freed: VecDeque::new(),
             next_mapped: MAPPED_ADDRESSES.start + MAPPED_GAP,
@@ -185,6 +199,11 @@ impl Memory {
     /// Starts to follow memory that the device has.
     pub fn register(&mut self, allocation: Allocation) {
         self.allocations.insert(allocation.start, allocation);
+    }
+
+    /// Stops following memory that has left the device.
+    pub fn unregister(&mut self, start: u64) {
+        self.allocations.remove(&start);
     }
 
     /// Frees the live allocation at `start`, and remembers the call that did.
@@ -279,6 +298,9 @@ impl Memory {
                 freed: Some(free),
                 ..
             }) => HostFinding::after_free(name, site.clone(), free.clone()),
+            Some(near) if let Some(finding) = self.against_loan(near, address, len, site) => {
+                finding
+            }
             Some(near) if near.start <= address && address.saturating_add(len) <= near.end() => {
                 return Ok(near);
             }
@@ -288,6 +310,22 @@ impl Memory {
             }
         };
         Err(Refusal::Fault(finding))
+    }
+
+    fn against_loan(
+        &self,
+        allocation: &Allocation,
+        address: u64,
+        len: u64,
+        site: &HostSite,
+    ) -> Option<HostFinding> {
+        let is_in_it =
+            |region: &&Region| (allocation.start..=allocation.end()).contains(&region.address);
+        HostFinding::against_loan(
+            self.lent.iter().filter(is_in_it),
+            address..address.saturating_add(len),
+            site,
+        )
     }
 }
 

@@ -42,6 +42,8 @@ const OUTERMOST: &str = "__rust_begin_short_backtrace";
 /// Finding its lines is slow, and waits until a report needs them.
 pub(crate) struct Stack {
     backtrace: Backtrace,
+    /// The return addresses, where the platform gives them.
+    pub addresses: Vec<usize>,
     lines: OnceLock<Vec<HostLine>>,
 }
 
@@ -74,11 +76,13 @@ impl Stack {
         if let Ok(Some(stack)) = KNOWN.try_with(find) {
             return stack;
         }
+        let addresses = ReturnAddresses::above(here);
         let stack = Arc::new(Self {
+            addresses: addresses.iter().flat_map(ReturnAddresses::values).collect(),
             backtrace: Backtrace::force_capture(),
             lines: OnceLock::new(),
         });
-        if let Some(addresses) = ReturnAddresses::above(here) {
+        if let Some(addresses) = addresses {
             let _ = KNOWN.try_with(|known| {
                 let mut known = known.borrow_mut();
                 known.truncate(REMEMBERED - 1);

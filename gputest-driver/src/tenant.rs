@@ -52,6 +52,7 @@ impl Tenant {
                     path: "gputest",
                     kernel: None,
                     stack: None,
+                    launcher: None,
                 }),
                 stream: None,
             };

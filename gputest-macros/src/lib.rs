@@ -81,6 +81,16 @@ pub fn try_launch(input: TokenStream) -> TokenStream {
 }
 
 #[proc_macro]
+pub fn call_host(input: TokenStream) -> TokenStream {
+    launch::expand_host_call("run", input.into()).into()
+}
+
+#[proc_macro]
+pub fn try_call_host(input: TokenStream) -> TokenStream {
+    launch::expand_host_call("try_run", input.into()).into()
+}
+
+#[proc_macro]
 pub fn simulate_cuda(input: TokenStream) -> TokenStream {
     simulate::expand(input.into()).into()
 }

@@ -1,4 +1,4 @@
-//! The macros that launch kernels.
+//! The macros that launch kernels and call their launchers.
 
 /// Lets a `#[repr(C)]` struct be uploaded, or passed to a kernel by value. It may have padding.
 ///
@@ -13,6 +13,34 @@
 /// }
 /// ```
 pub use gputest_macros::DeviceValue;
+/// Calls a C++ host function, waits for all that it starts, and fails on any fault:
+/// `call_host!(module, name<T, {N}>(arguments))`.
+///
+/// ```
+/// use gputest::prelude::*;
+///
+/// let gpu = Gpu::new();
+/// let source = Source::inline(
+///     "__global__ void count(int* y) { y[threadIdx.x] = threadIdx.x; }
+///
+///      int fill(int* y, int n, cudaStream_t stream) {
+///          count<<<1, n, 0, stream>>>(y);
+///          return n - 1;
+///      }",
+/// );
+/// let ops = gpu.compile(source.with_nvcc());
+/// let mut y = gpu.output::<i32>(3);
+/// assert_eq!(call_host!(ops, fill(&mut y, 3, Null) -> i32), 2);
+/// unit_check!(y, [0, 1, 2]);
+/// ```
+///
+/// - The source must be compiled [with nvcc](crate::Source::with_nvcc).
+/// - The name, the template arguments and the arguments are as in [`launch!`], and are checked in the
+///   same way. [`Null`](crate::Null) is the default stream.
+/// - `-> Type` gives the function's result, as any [`DeviceValue`](trait@crate::DeviceValue).
+/// - The call fails if the function returns a `cudaError_t` that is an error, leaves one pending, throws,
+///   or calls `exit`.
+pub use gputest_macros::call_host;
 /// Launches a kernel, waits for it, and fails on any fault:
 /// `launch!(module, name<T, {N}><<<grid, block, shared_bytes>>>(arguments))`.
 ///
@@ -45,6 +73,18 @@ pub use gputest_macros::DeviceValue;
 /// Bytes that two arguments share are writable if either argument is. Arguments are checked against
 /// the kernel's parameters before it runs.
 pub use gputest_macros::launch;
+/// [`call_host!`], returning a `Result` with [`gputest::Error`](crate::Error).
+///
+/// ```
+/// use gputest::prelude::*;
+///
+/// let gpu = Gpu::new();
+/// let source = Source::inline("cudaError_t refuse() { return cudaErrorInvalidValue; }");
+/// let ops = gpu.compile(source.with_nvcc());
+/// let error = try_call_host!(ops, refuse()).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::HostFunction);
+/// ```
+pub use gputest_macros::try_call_host;
 /// [`launch!`], returning `Result<(), gputest::Error>`.
 ///
 /// ```

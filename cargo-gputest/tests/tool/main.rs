@@ -3,6 +3,7 @@
 
 mod coverage;
 mod doctor;
+mod launchers;
 mod mutants;
 mod refusals;
 

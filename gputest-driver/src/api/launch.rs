@@ -102,6 +102,7 @@ impl KernelLaunch {
         let caller = &*execution.operation.caller;
         let previous = self.from_previous.as_ref();
         let prerequisite = previous.and_then(|previous| previous.take(execution));
+        let lent = execution.memory.lent.clone();
         let launch = Launch {
             module: self.code.module,
             kernel: &self.code.symbol,
@@ -109,7 +110,7 @@ impl KernelLaunch {
             block: self.shape.block,
             shared_bytes: self.shape.shared_bytes as usize,
             params: &self.params,
-            regions: &[],
+            regions: &lent,
             cooperative: self.is_cooperative,
             cluster: self.cluster,
             prerequisite: prerequisite.as_ref(),

@@ -84,6 +84,10 @@ impl ReturnAddresses {
         (!addresses.slots.is_empty() && unsafe { addresses.are_above(here) }).then_some(addresses)
     }
 
+    pub fn values(&self) -> Vec<usize> {
+        self.slots.iter().map(|&(_, address)| address).collect()
+    }
+
     /// Whether the stack holds the same addresses now.
     ///
     /// # Safety

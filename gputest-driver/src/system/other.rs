@@ -22,6 +22,10 @@ impl ReturnAddresses {
         None
     }
 
+    pub fn values(&self) -> Vec<usize> {
+        match *self {}
+    }
+
     pub unsafe fn are_above(&self, _here: usize) -> bool {
         match *self {}
     }

@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 
-use super::parse::{KernelName, KernelSyntax, LaunchSyntax, TemplateArgument};
+use super::parse::{Arguments, CalleeSyntax, KernelName, LaunchSyntax, TemplateArgument};
 use crate::policy::optional;
 use crate::written;
 
@@ -20,7 +20,7 @@ pub fn launch(launch: &LaunchSyntax, method: &str) -> TokenStream {
     } = launch;
     let cooperative = kernel.cooperative;
     let dependent = kernel.dependent;
-    let name = name(kernel, &root);
+    let name = name(&kernel.callee, &root);
     let method = format_ident!("{method}");
     let shared_bytes = launch
         .shared_bytes
@@ -29,15 +29,8 @@ pub fn launch(launch: &LaunchSyntax, method: &str) -> TokenStream {
     let cluster = launch.cluster.as_ref();
     let cluster =
         optional(cluster.map(|extents| quote!(#support::Dimensions::dimensions(#extents))));
-    let arguments = launch
-        .arguments
-        .iter()
-        .zip(written::texts(&launch.source, &launch.arguments))
-        .map(|(argument, text)| {
-            quote_spanned!(at(argument)=> (#text, (#argument).into_kernel_argument()))
-        });
-    let import = (!launch.arguments.is_empty())
-        .then(|| quote!(use #support::{HostArgument as _, KernelArgument as _};));
+    let arguments = arguments(&launch.arguments);
+    let import = import(&launch.arguments, &support);
     quote!({
         #import
         #support::LaunchCall {
@@ -49,10 +42,25 @@ pub fn launch(launch: &LaunchSyntax, method: &str) -> TokenStream {
             block: #support::Dimensions::dimensions(#block),
             shared_bytes: #shared_bytes,
             cluster: #cluster,
-            arguments: &[#(#arguments),*],
+            arguments: #arguments,
         }
         .#method()
     })
+}
+
+/// A slice of the arguments, each with its text.
+pub fn arguments(arguments: &Arguments) -> TokenStream {
+    let texts = written::texts(&arguments.source, &arguments.values);
+    let pairs = arguments.values.iter().zip(texts).map(|(argument, text)| {
+        quote_spanned!(at(argument)=> (#text, (#argument).into_kernel_argument()))
+    });
+    quote!(&[#(#pairs),*])
+}
+
+/// The `use` that [`arguments`] needs.
+pub fn import(arguments: &Arguments, support: &TokenStream) -> Option<TokenStream> {
+    (!arguments.values.is_empty())
+        .then(|| quote!(use #support::{HostArgument as _, KernelArgument as _};))
 }
 
 /// Errors point at the user's tokens, while lints still know the code for a macro's.
@@ -60,7 +68,7 @@ fn at(tokens: &impl Spanned) -> Span {
     Span::call_site().located_at(tokens.span())
 }
 
-fn name(kernel: &KernelSyntax, root: &TokenStream) -> TokenStream {
+pub fn name(kernel: &CalleeSyntax, root: &TokenStream) -> TokenStream {
     // The block's value is borrowed inside it, so that `{name}` does not move a `String`.
     let borrowed = |block: &syn::Block| match &block.stmts[..] {
         [syn::Stmt::Expr(value, None)] => quote_spanned!(at(block)=> &(#value)),

@@ -15,7 +15,11 @@ pub struct LaunchSyntax {
     pub block: Expr,
     pub shared_bytes: Option<Expr>,
     pub cluster: Option<Expr>,
-    pub arguments: Vec<Expr>,
+    pub arguments: Arguments,
+}
+
+pub struct Arguments {
+    pub values: Vec<Expr>,
     /// The arguments as they were written.
     pub source: String,
 }
@@ -23,6 +27,11 @@ pub struct LaunchSyntax {
 pub struct KernelSyntax {
     pub cooperative: bool,
     pub dependent: bool,
+    pub callee: CalleeSyntax,
+}
+
+/// The name of a kernel or of a host function.
+pub struct CalleeSyntax {
     pub name: KernelName,
     pub template: Option<Vec<TemplateArgument>>,
 }
@@ -49,9 +58,7 @@ impl Parse for LaunchSyntax {
         tokens.pop_if(|token| is(token, ','));
         let end = tokens.last().map_or_else(Span::call_site, TokenTree::span);
 
-        let open = tokens
-            .windows(3)
-            .position(|three| three.iter().all(|token| is(token, '<')));
+        let open = tokens.windows(3).position(is_chevron);
         let open = open.ok_or_else(|| {
             Error::new(end, format!("the grid and the block are missing: {FORM}"))
         })?;
@@ -100,8 +107,7 @@ impl Parse for LaunchSyntax {
             block,
             shared_bytes,
             cluster,
-            source: arguments.to_string(),
-            arguments: expressions(arguments)?,
+            arguments: Arguments::new(arguments)?,
         })
     }
 }
@@ -124,7 +130,21 @@ fn take_cluster(shape: &mut Vec<Expr>) -> Result<Option<Expr>> {
     }
 }
 
-fn is(token: &TokenTree, mark: char) -> bool {
+impl Arguments {
+    /// The tokens must not have been through a parser, which loses their spacing.
+    pub fn new(tokens: TokenStream) -> Result<Self> {
+        Ok(Self {
+            source: tokens.to_string(),
+            values: expressions(tokens)?,
+        })
+    }
+}
+
+pub fn is_chevron(three: &[TokenTree]) -> bool {
+    three.iter().all(|token| is(token, '<'))
+}
+
+pub fn is(token: &TokenTree, mark: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == mark)
 }
 
@@ -155,13 +175,19 @@ fn prefixes(input: ParseStream) -> Result<Vec<Ident>> {
 impl Parse for KernelSyntax {
     fn parse(input: ParseStream) -> Result<Self> {
         let prefixes = prefixes(input)?;
-        let cooperative = prefixes.iter().any(|word| word == "cooperative");
-        let dependent = prefixes.iter().any(|word| word == "dependent");
+        Ok(Self {
+            cooperative: prefixes.iter().any(|word| word == "cooperative"),
+            dependent: prefixes.iter().any(|word| word == "dependent"),
+            callee: input.parse()?,
+        })
+    }
+}
+
+impl Parse for CalleeSyntax {
+    fn parse(input: ParseStream) -> Result<Self> {
         let name = input.parse()?;
         if input.is_empty() {
             return Ok(Self {
-                cooperative,
-                dependent,
                 name,
                 template: None,
             });
@@ -181,8 +207,6 @@ impl Parse for KernelSyntax {
         }
         input.parse::<Token![>]>()?;
         Ok(Self {
-            cooperative,
-            dependent,
             name,
             template: Some(template),
         })

@@ -72,6 +72,17 @@ pub(crate) trait Backend: Send + Sync {
     /// Runs a kernel to its end.
     fn launch(&self, launch: &CheckedLaunch) -> Result<Vec<Finding>>;
 
+    /// Runs a user's host function, which waits for the kernels that it starts. Gives the faults that the driver
+    /// has not reported to it.
+    fn call_host(
+        &self,
+        _call: &CheckedHostCall,
+        _function: &mut dyn FnMut(),
+    ) -> Result<Vec<Finding>> {
+        let message = format!("the {} runs no host code", self.info());
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
     /// Runs one of the runtime's reducing kernels to its end, on a device that has
     /// [`DeviceInfo::reduces_on_device`].
     fn reduce(&self, kernel: Builtin, _blocks: u32, _job: &RawJob) -> Result<RawTally> {
@@ -168,5 +179,23 @@ impl CheckedLaunch<'_> {
     pub(crate) fn is_allowed(&self, finding: &Finding) -> bool {
         let policy = &self.options.policy;
         policy.allows_finding(&FindingFacts::of(finding, self.kernel_names))
+    }
+}
+
+/// A call of a host function whose arguments have been checked.
+pub(crate) struct CheckedHostCall<'a> {
+    pub name: &'a str,
+    pub regions: &'a [Region],
+    pub options: &'a TestOptions,
+}
+
+impl CheckedHostCall<'_> {
+    /// Whether the test allows a fault that the guards have found. They cannot tell which kernel it was, so the
+    /// function's name stands for that.
+    pub(crate) fn is_allowed(&self, finding: &Finding) -> bool {
+        let names = [self.name.to_owned()];
+        self.options
+            .policy
+            .allows_finding(&FindingFacts::of(finding, &names))
     }
 }

@@ -9,4 +9,4 @@ pub(crate) mod sim;
 pub(crate) mod sim_with_kernels;
 
 pub(crate) use self::builtin::{Fill, Operands, PoisonedOutput};
-pub(crate) use self::interface::{Backend, CheckedLaunch, DeviceInfo};
+pub(crate) use self::interface::{Backend, CheckedHostCall, CheckedLaunch, DeviceInfo};

@@ -15,7 +15,7 @@ use gputest_sim::{
 };
 
 use super::builtin::Fill;
-use super::interface::{Backend, CheckedLaunch, DeviceInfo};
+use super::interface::{Backend, CheckedHostCall, CheckedLaunch, DeviceInfo};
 use crate::base::advice;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::host_findings;
@@ -26,6 +26,8 @@ use crate::base::test_state::TestState;
 /// A test's first simulator starts within this many slots of the lowest. Its first hundred
 /// allocations then have addresses of 48 bits, as on a GPU, for a kernel that packs pointers.
 const LOW_SLOTS: u64 = 128;
+/// How long to wait for another test to free an address that this one has too.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
 
 pub(crate) struct Simulator {
     info: DeviceInfo,
@@ -279,14 +281,28 @@ impl Backend for Simulator {
         Ok(outcome.findings)
     }
 
+    fn call_host(
+        &self,
+        call: &CheckedHostCall,
+        function: &mut dyn FnMut(),
+    ) -> Result<Vec<Finding>> {
+        let state = &mut *lock(&self.state);
+        state.prerequisite = None;
+        state.tenant.map(Tenant::wait).transpose()?;
+        let owner = state.tenant.is_none().then_some(&mut state.device);
+        gputest_driver::lend(owner, call.regions, PATIENCE, function).ok_or_else(|| {
+            let message = "another test, which has asked for its stream, holds a buffer at the address of one of this test's";
+            Error::new(ErrorKind::Device, message)
+        })?;
+        Ok(Vec::new())
+    }
+
     fn shares_addresses(&self) -> bool {
         lock(&self.state).tenant.is_some()
     }
 
     #[cfg(feature = "cudarc-019")]
     fn cudarc_stream(&self) -> Result<&Arc<CudaStream>> {
-        /// How long to wait for another test to free an address that this one has too.
-        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
         let mut state = lock(&self.state);
         if let Some(stream) = self.stream.get() {
             return Ok(stream);

@@ -33,6 +33,8 @@ pub enum ErrorKind {
     Unsupported,
     /// The kernel is at fault, in the given way.
     Fault(FindingKind),
+    /// A host function returned an error of CUDA's, left one pending, threw, or tried to end the process.
+    HostFunction,
     /// The launch outlived its time limit.
     Timeout,
     /// The check makes no sense as written: its sides differ in length, say, or it could not fail.
@@ -44,7 +46,10 @@ pub enum ErrorKind {
 impl ErrorKind {
     /// Whether the test failed before it could learn anything about the kernel.
     pub(crate) fn is_setup(self) -> bool {
-        !matches!(self, Self::Fault(_) | Self::Timeout | Self::Mismatch)
+        !matches!(
+            self,
+            Self::Fault(_) | Self::HostFunction | Self::Timeout | Self::Mismatch
+        )
     }
 }
 

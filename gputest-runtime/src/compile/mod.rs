@@ -7,6 +7,7 @@ mod committed_ptx;
 mod embedded_ptx;
 mod explain;
 mod hip;
+mod host_object;
 mod job;
 mod macro_names;
 mod nvcc;
@@ -25,7 +26,8 @@ mod undefined_calls;
 
 pub(crate) use self::assembler::{Verdict, assemble};
 pub(crate) use self::embedded_ptx::embedded_ptx;
-pub(crate) use self::job::{Probe, TYPE_PROBE};
+pub(crate) use self::host_object::{Declaration, Entity, Functions, Runtime};
+pub(crate) use self::job::{Compiled, Probe, TYPE_PROBE};
 pub(crate) use self::opencl::{
     OpenClParameter, installation as opencl_compiler, with_sized_arrays,
 };

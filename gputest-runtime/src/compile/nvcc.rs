@@ -109,16 +109,19 @@ impl Scratch {
     }
 
     /// The same, with the job's source as its input.
-    pub fn compiling(&self) -> Command {
+    pub fn reading(&self) -> Command {
+        let folders = self.path("folders");
         let mut command = self.command();
         command
-            .args(["-MD", "-MF"])
-            .arg(self.path("out.d"))
-            .arg(format!(
-                "-Xcompiler=@\"{}\"",
-                self.path("folders").display()
-            ))
+            .arg(format!("-Xcompiler=@\"{}\"", folders.display()))
             .arg(self.path(MAIN));
+        command
+    }
+
+    /// The same, which also keeps a list for [`files_read`](Self::files_read).
+    pub fn compiling(&self) -> Command {
+        let mut command = self.reading();
+        command.args(["-MD", "-MF"]).arg(self.path("out.d"));
         command
     }
 

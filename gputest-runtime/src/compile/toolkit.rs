@@ -118,6 +118,14 @@ pub(super) fn ptxas() -> Option<&'static Path> {
     PTXAS.as_deref()
 }
 
+/// The newest shared library of the toolkit that nvcc belongs to, such as `libcudart.so.13` for `cudart`.
+pub(super) fn library_beside_nvcc(name: &str) -> Option<PathBuf> {
+    let nvcc = nvcc().ok()?.canonicalize().ok()?;
+    let home = nvcc.parent()?.parent()?;
+    let library = |folder: &&str| newest(home, &format!("{folder}/lib{name}.so.[0-9][0-9]"));
+    LIBRARY_FOLDERS.iter().find_map(library)
+}
+
 /// What a file of a toolkit is known by in a cache's key: its size, its date and its path.
 pub(super) fn stamp(file: &Path) -> impl Hash {
     let about = file.metadata().ok();

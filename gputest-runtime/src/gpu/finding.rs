@@ -11,9 +11,9 @@ use crate::base::sync::lock;
 use crate::base::test_state::TestState;
 use crate::base::warning::{DENIED, warn_once};
 use crate::gpu::finding_text::render_in;
-use crate::gpu::module::shorten_symbols;
 use crate::gpu::repeat;
 use crate::gpu::state::GpuState;
+use crate::gpu::symbol::shorten_symbols;
 
 /// Findings of one launch that are shown in full.
 const SHOWN: usize = 5;
@@ -26,28 +26,29 @@ pub(super) fn judge(findings: &[Finding], kernel: &str, ptx: &str, gpu: &GpuStat
         test.options.policy.denies(class)
     });
     lock(&gpu.warnings).extend(findings.warn(kernel, ptx, &test));
-    let Some((kind, mut text)) = findings.failure(kernel, ptx) else {
-        return Ok(());
-    };
+    match findings.failure(kernel, ptx) {
+        Some((kind, text)) => Err(Error::new(
+            ErrorKind::Fault(kind),
+            text + &how_to_repeat(gpu),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The last line of a fault's report.
+pub(super) fn how_to_repeat(gpu: &GpuState) -> String {
+    let test = gpu.test.caller();
     let device = gpu.backend.info();
     if device.is_simulator {
-        let _ = write!(
-            text,
-            "repeat with: {}",
-            repeat::repeat_command_on(&test, DeviceChoice::Sim(device.arch))
-        );
-    } else {
-        let nearest = env::SIMULATED_ARCHS
-            .into_iter()
-            .rfind(|arch| arch.sm() <= device.arch.sm())
-            .unwrap_or(env::DEFAULT_ARCH);
-        let command = repeat::repeat_command_on(&test, DeviceChoice::Sim(nearest));
-        let _ = write!(
-            text,
-            "This was on the {device}. The simulator names the line: {command}"
-        );
+        let command = repeat::repeat_command_on(&test, DeviceChoice::Sim(device.arch));
+        return format!("repeat with: {command}");
     }
-    Err(Error::new(ErrorKind::Fault(kind), text))
+    let nearest = env::SIMULATED_ARCHS
+        .into_iter()
+        .rfind(|arch| arch.sm() <= device.arch.sm())
+        .unwrap_or(env::DEFAULT_ARCH);
+    let command = repeat::repeat_command_on(&test, DeviceChoice::Sim(nearest));
+    format!("This was on the {device}. The simulator names the line: {command}")
 }
 
 /// Says of an error that it has kept a kernel from starting, or from ending.

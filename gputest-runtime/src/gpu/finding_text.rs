@@ -8,7 +8,7 @@ use gputest_sim::finding::{Finding, Location, Site};
 
 use crate::base::env;
 use crate::compile;
-use crate::gpu::module::symbol::source_name;
+use crate::gpu::symbol::source_name;
 
 /// The user's lines that are shown for one instruction.
 const FRAMES: usize = 4;

@@ -6,12 +6,14 @@ mod features;
 pub(crate) mod finding;
 pub(crate) mod finding_text;
 mod handle;
+pub(crate) mod host_text;
 mod launch;
 pub(crate) mod module;
 pub(crate) mod probe;
 pub(crate) mod repeat;
 pub(crate) mod selection;
 pub(crate) mod state;
+pub(crate) mod symbol;
 mod tensor_map;
 
 pub use self::handle::Gpu;

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use gputest_driver::{Caller, HostCall, HostFinding, HostSite, KernelRun};
 use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits, Program};
 
-use super::{device_code, settings, text};
+use super::{device_code, settings};
 use crate::backend::cuda::{self, StandIn};
 use crate::base::env::{self, DEFAULT_ARCH, DeviceChoice};
 use crate::base::error::{Error, ErrorKind};
@@ -22,10 +22,10 @@ use crate::base::test_state::TestState;
 use crate::data::Rng;
 use crate::gpu::finding::{LaunchFindings, launch_error};
 use crate::gpu::module::rewrite::Mentions;
-use crate::gpu::module::symbol::{names_of, source_name};
 use crate::gpu::selection::{self, Placement};
 use crate::gpu::state::Schedules;
-use crate::gpu::{assembly, finding_text, repeat};
+use crate::gpu::symbol::{names_of, source_name};
+use crate::gpu::{assembly, finding_text, host_text, repeat};
 
 /// A thread's test prints this many notes.
 const NOTES: usize = 4;
@@ -268,39 +268,28 @@ impl Caller for TestCaller {
         let kernel = source_name(run.kernel);
         findings.warn(&kernel, run.ptx, &test);
         let (kind, mut report) = findings.failure(&kernel, run.ptx)?;
-        report += text::advice_on_lines(run);
-        report += &text::render_launch(run);
+        report += host_text::advice_on_lines(run);
+        report += &host_text::render_launch(run);
         self.fail(&test, ErrorKind::Fault(kind), &report);
         Some(kind)
     }
 
     fn refuse_kernel(&self, run: &KernelRun, error: &gputest_sim::Error) {
         let error = launch_error(&source_name(run.kernel), &error.clone().into());
-        let report = format!("{error}\n\n{}", text::render_launch(run));
+        let report = format!("{error}\n\n{}", host_text::render_launch(run));
         self.fail(&self.test_behind(&run.site), error.kind(), &report);
     }
 
     fn judge_host_code(&self, finding: &HostFinding) -> bool {
         let test = self.test_behind(&finding.sites[0]);
-        let calls = || finding.sites.iter().map(|site| &site.call);
-        let places = calls()
-            .flat_map(|call| call.lines())
-            .filter_map(|frame| frame.place.as_ref());
-        let kernels = calls().filter_map(|call| call.kernel.as_deref());
-        let facts = FindingFacts {
-            kind: finding.kind,
-            lines: places.map(|(file, line)| (file.as_str(), *line)).collect(),
-            kernel_names: &kernels
-                .flat_map(|kernel| names_of(kernel, kernel))
-                .collect::<Vec<_>>(),
-            test: &test.name,
-        };
-        let fails = !any_policy(&test, |policy| policy.allows_finding(&facts));
+        let fails = !host_text::with_facts(finding, &test.name, |facts| {
+            any_policy(&test, |policy| policy.allows_finding(facts))
+        });
         if fails {
             self.fail(
                 &test,
                 ErrorKind::Fault(finding.kind),
-                &text::render(finding),
+                &host_text::render(finding),
             );
         }
         fails

@@ -7,7 +7,6 @@ mod linked_library;
 mod real_runtime;
 mod serve;
 mod settings;
-mod text;
 
 use std::panic::Location;
 

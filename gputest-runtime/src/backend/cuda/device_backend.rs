@@ -10,13 +10,14 @@ use gputest_sim::tensor_map::{self, Descriptor};
 use gputest_sim::{Finding, Program};
 
 use super::gate::{Activity, take_turn};
+use super::host_call::call_guarded;
 use super::launch::launch_guarded;
 use super::module::{DriverFunction, DriverModule};
 use super::physical_device::PhysicalDevice;
 use super::status::Doing;
 use super::stream::{Stream, stream_for_a_test};
 use crate::backend::builtin::{Builtin, Fill, FillLaunch, RawJob, RawTally};
-use crate::backend::interface::{Backend, CheckedLaunch, DeviceInfo};
+use crate::backend::interface::{Backend, CheckedHostCall, CheckedLaunch, DeviceInfo};
 use crate::base::error::Result;
 use crate::base::sync::lock;
 use crate::base::test_state::TestOptions;
@@ -151,6 +152,15 @@ impl Backend for Cuda {
         let _alone = lock(&self.launching);
         let function = self.function(launch.module, &launch.kernel.name)?;
         launch_guarded(&self.stream, function, launch)
+    }
+
+    fn call_host(
+        &self,
+        call: &CheckedHostCall,
+        function: &mut dyn FnMut(),
+    ) -> Result<Vec<Finding>> {
+        let _alone = lock(&self.launching);
+        call_guarded(&self.stream, call, function)
     }
 
     fn reduce(&self, kernel: Builtin, blocks: u32, job: &RawJob) -> Result<RawTally> {

@@ -23,6 +23,8 @@ pub(super) enum Activity {
     Running,
     /// It makes a call that may wait for every running kernel.
     Loading,
+    /// It runs a user's host function, which does both, and so must be alone.
+    HostCode,
 }
 
 /// Waits until no thread is busy with the other activity.
@@ -68,7 +70,9 @@ impl Gate {
 
     fn enter(&self, activity: Activity) -> Turn<'_> {
         let _first = lock(&self.queue);
-        let is_closed = |(current, count): &mut (_, usize)| *count > 0 && *current != activity;
+        let is_closed = |(current, count): &mut (_, usize)| {
+            *count > 0 && (*current != activity || activity == Activity::HostCode)
+        };
         let waited = self.emptied.wait_while(lock(&self.inside), is_closed);
         let mut inside = waited.unwrap_or_else(PoisonError::into_inner);
         *inside = (activity, inside.1 + 1);

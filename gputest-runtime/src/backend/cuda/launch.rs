@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use bytemuck::bytes_of;
 use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 use cudarc::driver::{DriverError, result};
+use gputest_sim::Region;
 use gputest_sim::finding::{Fault, Finding, FindingKind};
 
 use super::extended_launch::{self, INVALID_CLUSTER_SIZE};
@@ -19,7 +20,7 @@ use crate::backend::interface::CheckedLaunch;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::lock;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long to poll without sleeping, which keeps short launches quick.
 const SPIN: Duration = Duration::from_millis(5);
 /// After that, each sleep is the time so far divided by this, so a launch ends at most 5% late.
@@ -35,7 +36,7 @@ const GUARD_BLOCKS_PER_SM: u64 = 8;
 
 /// When the guard kernel runs. The kernel reads this as its `bool after`.
 #[derive(Clone, Copy)]
-enum GuardPass {
+pub(super) enum GuardPass {
     BeforeLaunch = 0,
     AfterLaunch = 1,
 }
@@ -46,12 +47,47 @@ pub(super) fn launch_guarded(
     function: DriverFunction,
     launch: &CheckedLaunch,
 ) -> Result<Vec<Finding>> {
-    let mut watch = Watch::plan(launch.regions, &lock(&stream.allocations));
+    with_guards(
+        stream,
+        &launch.kernel.name,
+        launch.regions,
+        |watch, table| {
+            // The first pass has loaded the guard kernel, so the second needs no turn of its own.
+            let _turn = take_turn(Activity::Running)?;
+            start(stream, function, launch)?;
+            // A quick fault can make this fail, and the wait tells of it better.
+            let guarded = enqueue_guards(stream, watch, table, GuardPass::AfterLaunch);
+            match finish(stream, launch.options.timeout.unwrap_or(DEFAULT_TIMEOUT))? {
+                Ok(()) => guarded.map(|()| None),
+                Err(error) => fault_of(error).map(Some),
+            }
+        },
+    )
+}
+
+/// Starts the guards' first pass over `regions`, and gives the findings of `run`. That gives the fault which has
+/// ended a kernel, or else starts the second pass. Its arguments are those of [`enqueue_guards`].
+pub(super) fn with_guards(
+    stream: &Stream,
+    kernel: &str,
+    regions: &[Region],
+    run: impl FnOnce(&Watch, u64) -> Result<Option<Fault>>,
+) -> Result<Vec<Finding>> {
+    let mut watch = Watch::plan(regions, &lock(&stream.allocations));
     let table = stream.allocate(size_of_val(&*watch.zones))?;
-    let fault = run_watched(stream, function, launch, &mut watch, table);
+    let watched = || -> Result<_> {
+        stream.write(table, bytemuck::cast_slice(&watch.zones))?;
+        enqueue_guards(stream, &watch, table, GuardPass::BeforeLaunch)?;
+        let fault = run(&watch, table)?;
+        if fault.is_none() {
+            stream.read(table, bytemuck::cast_slice_mut(&mut watch.zones))?;
+        }
+        Ok(fault)
+    };
+    let fault = watched();
     stream.free(table);
     let finding = |fault| Finding {
-        kernel: launch.kernel.name.clone(),
+        kernel: kernel.to_owned(),
         fault,
         sites: Vec::new(),
         count: 1,
@@ -63,38 +99,29 @@ pub(super) fn launch_guarded(
         .collect())
 }
 
-/// Gives the fault that ended the kernel, or else fills in `watch`.
-fn run_watched(
-    stream: &Stream,
-    function: DriverFunction,
-    launch: &CheckedLaunch,
-    watch: &mut Watch,
-    table: u64,
-) -> Result<Option<Fault>> {
-    stream.write(table, bytemuck::cast_slice(&watch.zones))?;
-    enqueue_guards(stream, watch, table, GuardPass::BeforeLaunch)?;
-    // The first pass has loaded the guard kernel, so the second needs no turn of its own.
-    let _turn = take_turn(Activity::Running)?;
-    start(stream, function, launch)?;
-    // A quick fault can make this fail, and the wait tells of it better.
-    let guarded = enqueue_guards(stream, watch, table, GuardPass::AfterLaunch);
-    if let Err(error) = finish(stream, launch.options.timeout.unwrap_or(DEFAULT_TIMEOUT))? {
-        return fault_kind(error)
-            .map(|kind| {
-                Some(Fault::GpuError {
-                    kind,
-                    error: describe(error),
-                })
-            })
-            .ok_or(error)
-            .doing("run a kernel");
-    }
-    guarded?;
-    stream.read(table, bytemuck::cast_slice_mut(&mut watch.zones))?;
-    Ok(None)
+/// The fault of a kernel that an error stands for, if it stands for one.
+pub(super) fn fault_of(error: DriverError) -> Result<Fault> {
+    let kind = fault_kind(error).ok_or(error).doing("run a kernel")?;
+    Ok(Fault::GpuError {
+        kind,
+        error: describe(error),
+    })
 }
 
-fn enqueue_guards(stream: &Stream, watch: &Watch, table: u64, pass: GuardPass) -> Result<()> {
+pub(super) fn timed_out(limit: Duration) -> Error {
+    let message = format!(
+        "it was still running after {limit:?}. If it is only slow, raise `timeout_secs`; \
+         if it hangs, GPUTEST_DEVICE=sim shows where"
+    );
+    Error::new(ErrorKind::Timeout, message)
+}
+
+pub(super) fn enqueue_guards(
+    stream: &Stream,
+    watch: &Watch,
+    table: u64,
+    pass: GuardPass,
+) -> Result<()> {
     let Some(longest) = watch.zones.iter().map(|zone| zone.len).max() else {
         return Ok(());
     };
@@ -172,11 +199,7 @@ fn finish(stream: &Stream, limit: Duration) -> Result<Result<(), DriverError>> {
             return Ok(status.result());
         } else if waited > limit {
             stream.device.halt();
-            let message = format!(
-                "it was still running after {limit:?}. If it is only slow, raise `timeout_secs`; \
-                 if it hangs, GPUTEST_DEVICE=sim shows where"
-            );
-            return Err(Error::new(ErrorKind::Timeout, message));
+            return Err(timed_out(limit));
         } else if waited > SPIN {
             std::thread::sleep((waited / SLEEP_DIVISOR).min(SPIN));
         }

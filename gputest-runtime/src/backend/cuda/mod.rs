@@ -5,6 +5,7 @@ mod device_backend;
 mod extended_launch;
 mod gate;
 mod guard;
+mod host_call;
 mod launch;
 mod module;
 mod physical_device;

@@ -13,7 +13,7 @@ use std::panic::Location;
 use gputest_loops::Poison;
 
 pub use self::pointer::{DevicePtr, Null};
-pub(crate) use self::span::{Allocator, Contents, Permission, Span};
+pub(crate) use self::span::{Allocator, Contents, Permission, Span, WeakSpan};
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::test_state::HandOver;

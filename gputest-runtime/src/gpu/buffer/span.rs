@@ -53,6 +53,23 @@ pub struct Span {
     len: usize,
 }
 
+/// A span that does not keep its allocation alive.
+pub(crate) struct WeakSpan {
+    allocation: Weak<OwnedAllocation>,
+    address: u64,
+    len: usize,
+}
+
+impl WeakSpan {
+    pub fn upgrade(&self) -> Option<Span> {
+        Some(Span {
+            allocation: self.allocation.upgrade()?,
+            address: self.address,
+            len: self.len,
+        })
+    }
+}
+
 /// What a kernel may do with a span.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Permission {
@@ -170,6 +187,14 @@ impl Span {
     #[cfg(feature = "cudarc-019")]
     pub(crate) fn address_in_place(&self) -> &u64 {
         &self.address
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakSpan {
+        WeakSpan {
+            allocation: Arc::downgrade(&self.allocation),
+            address: self.address,
+            len: self.len,
+        }
     }
 
     pub(crate) fn backend(&self) -> &dyn Backend {

@@ -66,9 +66,7 @@ impl Argument {
 
     /// The type, as the user would write it.
     pub(super) fn describe(&self) -> String {
-        let is_in_path = |letter: char| letter.is_alphanumeric() || "_:".contains(letter);
-        let paths = self.rust_type.split_inclusive(|letter| !is_in_path(letter));
-        let name: String = paths.filter_map(|path| path.rsplit("::").next()).collect();
+        let name = short_type_name(self.rust_type);
         match self.passed {
             Passed::Buffer {
                 access: Permission::ReadWrite,
@@ -83,6 +81,13 @@ impl Argument {
         !matches!(self.passed, Passed::Null | Passed::Local(_))
             && matches!(self.shape.innermost(), Shape::Pointer(_) | Shape::Struct)
     }
+}
+
+/// A Rust type's name, without its modules.
+pub(super) fn short_type_name(name: &str) -> String {
+    let is_in_path = |letter: char| letter.is_alphanumeric() || "_:".contains(letter);
+    let paths = name.split_inclusive(|letter| !is_in_path(letter));
+    paths.filter_map(|path| path.rsplit("::").next()).collect()
 }
 
 /// What `launch!` accepts as an argument. It is called as a method, so that a `&mut Buffer` is

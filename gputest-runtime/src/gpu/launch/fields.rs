@@ -6,8 +6,8 @@ use gputest_loops::Dtype;
 use crate::data::element::{Field, Shape};
 use crate::gpu::module::CppField;
 
-/// Describes the first field that disagrees.
-pub(super) fn disagreement(rust: &[Field], cpp: &[CppField]) -> Option<String> {
+/// Describes the first field that disagrees. `callee` is the noun for what takes the C++ struct.
+pub(super) fn disagreement(rust: &[Field], cpp: &[CppField], callee: &str) -> Option<String> {
     rust.iter().find_map(|field| {
         let end = field.offset + field.size;
         let overlaps =
@@ -17,7 +17,7 @@ pub(super) fn disagreement(rust: &[Field], cpp: &[CppField]) -> Option<String> {
             .filter(overlaps)
             .find(|other| clashes(field, other, rust))?;
         Some(format!(
-            "its field `{}` is `{}`, at byte {}, where the kernel's has `{}` at byte {}",
+            "its field `{}` is `{}`, at byte {}, where the {callee}'s has `{}` at byte {}",
             field.path,
             describe(field.shape),
             field.offset,

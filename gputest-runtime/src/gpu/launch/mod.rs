@@ -2,25 +2,28 @@
 
 mod argument;
 mod fields;
+mod host_call;
+mod reach;
 mod shape;
 mod signature;
 
-use gputest_sim::{Finding, Region};
+use gputest_sim::Finding;
 
 use self::argument::{Argument, Passed};
 use crate::backend::CheckedLaunch;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::progress;
 use crate::base::test_state::HandOver;
-use crate::gpu::module::symbol::names_of;
 use crate::gpu::module::{Entry, LocalLayout, Module};
+use crate::gpu::symbol::names_of;
 use crate::gpu::{assembly, finding};
 
-/// What `launch!` expands to.
+/// What `launch!` and `call_host!` expand to.
 #[doc(hidden)]
 pub mod launch_support {
     pub use super::LaunchCall;
     pub use super::argument::{HostArgument, KernelArgument};
+    pub use super::host_call::HostCall;
     pub use super::shape::{Count, Dimensions};
 
     /// The name of a template's instance: `name<arguments>`.
@@ -73,36 +76,17 @@ impl LaunchCall<'_> {
     }
 
     fn overload<'e>(&self, entries: &'e [Entry]) -> Result<&'e Entry> {
-        let misfit = |entry| signature::misfit(self.module, self.kernel, entry, self.arguments);
-        let fitting = |entries: Vec<&'e Entry>| -> Vec<_> {
-            entries
-                .into_iter()
-                .filter(|entry| misfit(entry).is_none())
-                .collect()
-        };
-        // Asking for default arguments takes a compile, so it waits until nothing else fits.
-        let takes_all = |entry: &&Entry| entry.kernel.params.len() == self.arguments.len();
-        let (exact, others) = entries.iter().partition(takes_all);
-        let fitting = Some(fitting(exact))
-            .filter(|exact| !exact.is_empty())
-            .unwrap_or_else(|| fitting(others));
-        let message = match fitting[..] {
-            [entry] => return Ok(entry),
-            [] => entries
-                .iter()
-                .filter_map(misfit)
-                .collect::<Vec<_>>()
-                .join("\nor, in another overload, "),
-            _ => {
-                let symbols = fitting
-                    .iter()
-                    .map(|entry| format!("`{{\"{}\"}}`", entry.kernel.name));
-                format!(
-                    "several overloads fit, so name one by its symbol: {}",
-                    symbols.collect::<Vec<_>>().join(", ")
-                )
-            }
-        };
+        let fitting = signature::fitting(self.module, self.kernel, entries, self.arguments)?;
+        if let [entry] = fitting[..] {
+            return Ok(entry);
+        }
+        let symbols = fitting
+            .iter()
+            .map(|entry| format!("`{{\"{}\"}}`", entry.kernel.name));
+        let message = format!(
+            "several overloads fit, so name one by its symbol: {}",
+            symbols.collect::<Vec<_>>().join(", ")
+        );
         Err(Error::new(ErrorKind::Argument, message))
     }
 
@@ -139,7 +123,7 @@ impl LaunchCall<'_> {
             (module, shared_bytes)
         };
         let params = self.params(entry, &locals);
-        let regions = self.regions()?;
+        let reach = reach::of_launch(gpu, self.arguments)?;
         let _progress = progress::show(|| format!("{}: running {}", gpu.test.name, self.kernel));
         let options = &gpu.test.caller().options;
         options.policy.note_launch(device.is_simulator);
@@ -158,7 +142,7 @@ impl LaunchCall<'_> {
             cooperative: self.cooperative,
             dependent: self.dependent,
             params: &params,
-            regions: &regions,
+            regions: &reach.regions,
             seed: gpu.schedules.next_seed(),
             options,
             kernel_names: &kernel_names,
@@ -202,41 +186,5 @@ impl LaunchCall<'_> {
             });
         }
         params
-    }
-
-    /// The memory that the kernel may touch.
-    fn regions(&self) -> Result<Vec<Region>> {
-        let gpu = &self.module.gpu;
-        let mut spans = Vec::new();
-        let mut regions = Vec::new();
-        for (index, (text, argument)) in self.arguments.iter().enumerate() {
-            if let Passed::Buffer {
-                span,
-                access,
-                element_size,
-            } = &argument.passed
-            {
-                let name = format!("argument {} (`{text}`)", index + 1);
-                if !span.belongs_to(&*gpu.backend) {
-                    return Err(Error::new(
-                        ErrorKind::Argument,
-                        format!("{name} is from another `Gpu` than the module"),
-                    ));
-                }
-                regions.push(span.region(*access, name, *element_size));
-                spans.push(span);
-            }
-        }
-        // A pointer taken earlier does not widen an argument, unless the launch can carry that
-        // pointer too.
-        let carries_pointers = self
-            .arguments
-            .iter()
-            .any(|(_, argument)| argument.may_hold_pointers());
-        regions.extend(gpu.allocator.pinned_regions(&|pinned| {
-            carries_pointers || !spans.iter().any(|span| span.shares_allocation_with(pinned))
-        }));
-
-        Ok(regions)
     }
 }

@@ -129,6 +129,17 @@ impl CppType {
             || Self { pointers, ..self }.takes_value(shape)
     }
 
+    /// Whether it is the very type that has this shape, under any pointers.
+    pub fn is_just(self, shape: &Shape) -> bool {
+        match *shape {
+            Shape::Pointer(pointee) => self.is_just(pointee),
+            Shape::Element(dtype) => self.base == Base::Number(dtype) && !self.is_vector,
+            Shape::Bool => self.base == Base::Bool,
+            Shape::Array(..) | Shape::Complex(_) => self.is_vector,
+            Shape::Struct => self.base == Base::Unknown,
+        }
+    }
+
     pub fn is_pointer(self) -> bool {
         self.pointers > 0
     }

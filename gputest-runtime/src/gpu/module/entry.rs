@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use gputest_sim::Kernel;
 
 use super::cpp_type::CppType;
-use super::symbol;
 use super::unit::Unit;
 use crate::base::error::Result;
 use crate::compile::OpenClParameter;
+use crate::gpu::symbol;
 
 /// A kernel that is ready to launch.
 pub(crate) struct Entry {
@@ -21,6 +21,7 @@ pub(crate) struct Entry {
 }
 
 /// The C++ type of one parameter. It is parsed once, since every launch is checked against it.
+#[derive(Clone)]
 pub(crate) struct ParamType {
     pub text: String,
     pub parsed: CppType,
@@ -29,7 +30,7 @@ pub(crate) struct ParamType {
 }
 
 impl ParamType {
-    fn new(text: String) -> Self {
+    pub(super) fn new(text: String) -> Self {
         Self {
             parsed: CppType::parse(&text),
             is_local: false,

@@ -13,10 +13,10 @@ use std::sync::Arc;
 use gputest_sim::{Program, Variable};
 
 use super::rewrite::Mentions;
-use super::symbol;
 use super::unit::Unit;
 use crate::backend::Backend;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::gpu::symbol;
 
 /// The table through which the first unit tells the addresses of its functions.
 const FUNCTION_TABLE: &str = "__gputest_functions";

@@ -6,10 +6,11 @@ use gputest_sim::Kernel;
 
 use super::entry::Entry;
 use super::instances::Instances;
-use super::{Module, cannot_load, symbol};
+use super::{Module, cannot_load};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::lock;
 use crate::compile::{CompilePlan, TYPE_PROBE};
+use crate::gpu::symbol;
 
 /// A kernel's name is looked for before this many brackets, since attributes such as
 /// `__launch_bounds__(..)` may come first.

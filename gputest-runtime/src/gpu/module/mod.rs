@@ -2,13 +2,13 @@
 
 mod cpp_type;
 mod entry;
+mod host;
 mod instances;
 mod linker;
 mod local_memory;
 mod lookup;
 mod probe;
 pub(crate) mod rewrite;
-pub(crate) mod symbol;
 mod unit;
 mod variables;
 
@@ -16,7 +16,11 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use gputest_sim::Region;
+
 pub(crate) use self::entry::{Entry, ParamType};
+pub(crate) use self::host::HostFunction;
+use self::host::{HostCode, Owner};
 use self::instances::Instances;
 pub(crate) use self::local_memory::LocalLayout;
 pub use self::local_memory::LocalMemory;
@@ -25,13 +29,15 @@ use self::unit::Unit;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::lock;
 use crate::compile::{CompileInput, CompilePlan, Source};
+use crate::gpu::buffer::WeakSpan;
 use crate::gpu::state::GpuState;
+use crate::gpu::symbol::{self, shorten_symbols};
 
 /// What a probe has found out, by the C++ name and the number that it was given.
 type Answers<T> = Mutex<HashMap<(String, usize), T>>;
 
 /// The kernels and variables of one source, from [`Gpu::compile`](crate::Gpu::compile), for
-/// `launch!`.
+/// `launch!`, and its host functions for `call_host!`.
 ///
 /// A template kernel is compiled when it is first launched with each set of arguments. All the
 /// kernels of a module share its variables, as if they had been compiled together.
@@ -47,6 +53,9 @@ pub struct Module {
     probes: OnceLock<Option<Vec<String>>>,
     defaults: Answers<Option<Arc<[u8]>>>,
     fields: Answers<Arc<[CppField]>>,
+    host_code: Mutex<HostCode>,
+    /// The buffers that its host functions have been given, and may have kept pointers to.
+    pub(crate) given_to_host_code: Mutex<Vec<(WeakSpan, Region)>>,
 }
 
 impl Module {
@@ -74,6 +83,8 @@ impl Module {
             probes: OnceLock::new(),
             defaults: Mutex::default(),
             fields: Mutex::default(),
+            host_code: Mutex::default(),
+            given_to_host_code: Mutex::default(),
         })
     }
 
@@ -81,6 +92,37 @@ impl Module {
     #[must_use]
     pub fn ptx(&self) -> &str {
         &self.base.ptx
+    }
+
+    /// The overloads of a host function, which are built if need be. There is at least one.
+    pub(crate) fn host_functions(&self, name: &str) -> Result<Vec<HostFunction>> {
+        let Some(plan) = self.plan.as_deref().filter(|plan| plan.takes_host_code()) else {
+            let message = format!(
+                "`{name}` cannot be called, since {} has no host code. That takes CUDA C++, compiled with \
+                 `Source::file(..).with_nvcc()`",
+                self.label
+            );
+            return Err(Error::new(ErrorKind::Argument, message));
+        };
+        let owner = Owner {
+            gpu: &self.gpu,
+            label: &self.label,
+            plan,
+        };
+        lock(&self.host_code).lookup(owner, name)
+    }
+
+    /// Calls one of those with arguments that fit it, and gives the bytes of its result.
+    pub(crate) fn call_host(
+        &self,
+        name: &str,
+        function: &HostFunction,
+        arguments: &[&[u8]],
+        regions: &[Region],
+    ) -> Result<Vec<u8>> {
+        let mut host_code = lock(&self.host_code);
+        let linker = &mut lock(&self.instances).linker;
+        host_code.call(&self.gpu, linker, (name, function), arguments, regions)
     }
 
     /// The bytes of all the parameters of `entry`, which a launch calls `name`, if those after the
@@ -117,15 +159,6 @@ impl Module {
 fn cannot_load(label: &str, error: Error) -> Error {
     let message = format!("cannot load {label}: {}", shorten_symbols(&error));
     Error::new(error.kind(), message)
-}
-
-/// An error's message, with short names in place of C++ symbols. A message about arguments keeps
-/// its symbols, which are there for the user to copy.
-pub(crate) fn shorten_symbols(error: &Error) -> String {
-    match error.kind() {
-        ErrorKind::Argument => error.to_string(),
-        _ => symbol::shorten_all(&error.to_string()),
-    }
 }
 
 impl fmt::Debug for Module {

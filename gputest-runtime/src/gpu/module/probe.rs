@@ -9,9 +9,9 @@ use std::sync::Arc;
 use gputest_sim::{Device, Kernel, Launch, LaunchLimits, Program};
 
 use super::cpp_type::{CppType, SCALARS};
-use super::symbol;
 use crate::base::env::DEFAULT_ARCH;
 use crate::compile::{CompilePlan, Probe};
+use crate::gpu::symbol;
 
 const KERNEL: &str = "__gputest_probe";
 const ANSWER: &str = "__gputest_answer";

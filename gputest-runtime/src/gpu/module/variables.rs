@@ -2,14 +2,15 @@
 
 use gputest_loops::Poison;
 
+use super::Module;
 use super::instances::Instances;
 use super::linker::SharedVariable;
-use super::{Module, symbol};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::lock;
 use crate::base::test_state::HandOver;
 use crate::data::element::{DeviceValue, bytes_of, values_from};
 use crate::gpu::buffer::grain;
+use crate::gpu::symbol;
 
 impl Module {
     /// Writes `values` over the start of a `__device__` or `__constant__` variable. A variable
@@ -100,11 +101,9 @@ impl Module {
     }
 
     fn no_variable<'a>(&self, name: &str, symbols: impl Iterator<Item = &'a String>) -> Error {
-        let libraries = ["__", "cuda::", "cub::", "cute::", "thrust::"];
-        let is_the_users = |name: &String| !libraries.iter().any(|start| name.starts_with(start));
         let known = symbols
-            .map(|symbol| symbol::source_name(symbol))
-            .filter(is_the_users);
+            .filter(|symbol| !symbol::is_of_a_library(symbol))
+            .map(|symbol| symbol::source_name(symbol));
         let message = symbol::unknown("variable", name, &self.label, known.collect());
         Error::new(ErrorKind::UnknownName, message)
     }

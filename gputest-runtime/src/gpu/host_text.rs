@@ -1,16 +1,38 @@
-//! Lays out the calls of host code that have a part in a finding.
+//! Lays out the calls of host code that have a part in a finding, for a report and for an `allow`.
 
 use std::fmt::Write;
 
 use gputest_driver::{HostFinding, HostLine, HostSite, KernelRun};
 
+use crate::base::policy::FindingFacts;
 use crate::gpu::finding_text::write_frame;
-use crate::gpu::module::symbol::source_name;
+use crate::gpu::symbol::{names_of, source_name};
 
 /// The frames that are shown for one call, apart from the first in the package under test.
 const FRAMES: usize = 3;
 
-pub(super) fn render(finding: &HostFinding) -> String {
+/// Gives `judge` what an `allow` can know of a finding in `test`.
+pub(crate) fn with_facts(
+    finding: &HostFinding,
+    test: &str,
+    judge: impl FnOnce(&FindingFacts) -> bool,
+) -> bool {
+    let calls = || finding.sites.iter().map(|site| &site.call);
+    let places = calls()
+        .flat_map(|call| call.lines())
+        .filter_map(|frame| frame.place.as_ref());
+    let kernels = calls().filter_map(|call| call.kernel.as_deref());
+    judge(&FindingFacts {
+        kind: finding.kind,
+        lines: places.map(|(file, line)| (file.as_str(), *line)).collect(),
+        kernel_names: &kernels
+            .flat_map(|kernel| names_of(kernel, kernel))
+            .collect::<Vec<_>>(),
+        test,
+    })
+}
+
+pub(crate) fn render(finding: &HostFinding) -> String {
     let mut text = format!(
         "{} in host code: {}\n",
         finding.kind.name(),
@@ -24,7 +46,7 @@ pub(super) fn render(finding: &HostFinding) -> String {
 }
 
 /// How to get source lines into the report of a kernel, if its module has none.
-pub(super) fn advice_on_lines(run: &KernelRun) -> &'static str {
+pub(crate) fn advice_on_lines(run: &KernelRun) -> &'static str {
     if run.ptx.contains(".file") {
         return "";
     }
@@ -32,7 +54,7 @@ pub(super) fn advice_on_lines(run: &KernelRun) -> &'static str {
 }
 
 /// What follows the report of a kernel.
-pub(super) fn render_launch(run: &KernelRun) -> String {
+pub(crate) fn render_launch(run: &KernelRun) -> String {
     let mut text = match &run.freed {
         Some((allocation, _)) => format!("in host code, which has freed {}:\n", allocation.0),
         None => "in host code:\n".to_owned(),

@@ -2,6 +2,7 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+use crate::base::error::{Error, ErrorKind};
 use crate::compile::TYPE_PROBE;
 
 fn demangle(symbol: &str, options: &DemangleOptions) -> Option<String> {
@@ -23,6 +24,24 @@ pub(crate) fn source_name(symbol: &str) -> String {
         .filter(|part| !is_made_up(part))
         .collect::<Vec<_>>()
         .join("::")
+}
+
+/// A type as the demangler writes it, from the name that `typeid` gives.
+pub(super) fn type_name(mangled: &str) -> String {
+    let text = Symbol::new(mangled)
+        .ok()
+        .and_then(|symbol| symbol.demangle().ok());
+    text.map_or(mangled.to_owned(), |text| {
+        text.replace("(anonymous namespace)::", "")
+    })
+}
+
+/// Whether a variable belongs to the compiler or to one of NVIDIA's libraries of headers.
+pub(super) fn is_of_a_library(symbol: &str) -> bool {
+    let name = source_name(symbol);
+    ["__", "cuda::", "cub::", "cute::", "thrust::"]
+        .iter()
+        .any(|start| name.starts_with(start))
 }
 
 /// The names by which an `allow` may know a kernel: its symbol, and its name in a launch and in the
@@ -61,8 +80,17 @@ pub(super) fn identity(symbol: &str) -> String {
     identity
 }
 
+/// An error's message, with short names in place of C++ symbols. A message about arguments keeps
+/// its symbols, which are there for the user to copy.
+pub(crate) fn shorten_symbols(error: &Error) -> String {
+    match error.kind() {
+        ErrorKind::Argument => error.to_string(),
+        _ => shorten_all(&error.to_string()),
+    }
+}
+
 /// `text` with the source's name, less any template arguments, in place of each C++ symbol.
-pub(super) fn shorten_all(text: &str) -> String {
+fn shorten_all(text: &str) -> String {
     /// A symbol that cannot be demangled is cut to this many bytes.
     const LONGEST: usize = 60;
     let is_in_symbol = |letter: char| letter.is_ascii_alphanumeric() || "_$".contains(letter);

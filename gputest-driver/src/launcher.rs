@@ -1,0 +1,81 @@
+//! A call of a C++ launcher, whose test answers for it and lends it buffers.
+//!
+//! A test's simulator keeps its own device. For the length of the call, the allocations that the launcher may
+//! touch move to the driver's, at the same addresses. One launcher runs at a time, so those of two tests never meet.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use gputest_sim::{Device, Region};
+
+use crate::call::Call;
+use crate::caller::{self, Caller};
+use crate::finding::LENT;
+use crate::handle::Handle;
+use crate::host_call::{FindLines, IN_LAUNCHER};
+use crate::memory::{Allocation, Kind};
+
+/// Runs a launcher. `caller` answers for the driver's calls from this thread, and from those that the launcher
+/// starts.
+pub fn run_launcher<R>(
+    caller: Arc<dyn Caller>,
+    find_lines: FindLines,
+    launcher: impl FnOnce() -> R,
+) -> R {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    caller::begin_launcher(caller);
+    IN_LAUNCHER.set(Some(find_lines));
+    let result = launcher();
+    IN_LAUNCHER.set(None);
+    caller::end_launcher();
+    result
+}
+
+/// Within [`run_launcher`], lets kernels, copies and memsets touch `regions` and no other bytes of their
+/// allocations. Those are `owner`'s, or else a tenant's already.
+///
+/// If a tenant holds one of `owner`'s addresses, the call waits for that to be freed, and gives `None` after
+/// `patience`.
+pub fn lend<R>(
+    mut owner: Option<&mut Device>,
+    regions: &[Region],
+    patience: Duration,
+    launcher: impl FnOnce() -> R,
+) -> Option<R> {
+    let mut call = Call::new("call_host!");
+    let mut moved = Vec::new();
+    if let Some(owner) = &mut owner {
+        let deadline = Instant::now() + patience;
+        while regions
+            .iter()
+            .any(|region| call.memory.device.has_allocation_at(region.address))
+        {
+            call.pause(deadline.checked_duration_since(Instant::now())?);
+        }
+        for region in regions {
+            if let Some((start, len)) = owner.hand_over(region.address, &mut call.memory.device) {
+                let made = call.site(LENT, None);
+                let mut buffer = Allocation::new(start, len, Kind::Buffer, Handle::NULL, made);
+                buffer.name_after(region);
+                call.memory.register(buffer);
+                moved.push(start);
+            }
+        }
+    }
+    call.memory.lent = regions.into();
+    drop(call);
+
+    let result = launcher();
+
+    let mut call = Call::new("call_host!");
+    call.memory.lent = Arc::default();
+    if let Some(owner) = owner {
+        for start in moved {
+            call.memory.device.hand_over(start, owner);
+            call.memory.unregister(start);
+        }
+    }
+    crate::state::PROGRESS.notify_all();
+    Some(result)
+}
