@@ -105,3 +105,15 @@ fn a_missing_header_of_cublas_gives_its_wheel(gpu: &Gpu) {
         &["wheel `nvidia-cublas`"],
     );
 }
+
+#[gpu_test]
+fn no_style_of_host_code_keeps_a_function_from_being_called(gpu: &Gpu) {
+    let ops = gpu.compile(Source::file("kernels/launchers/awkward.cu").with_nvcc());
+    assert_eq!(call_host!(ops, size_of_float(Null) -> i32), 4);
+    assert_eq!(call_host!(ops, norm(Null) -> f32), 1.0);
+    assert_eq!(call_host!(ops, trailing(1) -> u32), 3);
+    assert_eq!(call_host!(ops, v2::from_bits(5) -> i32), 5);
+    assert_eq!(call_host!(ops, both(1) -> i32), 2);
+    assert_eq!(call_host!(ops, pick<i16>(0i16) -> i32), 2);
+    assert_eq!(call_host!(ops, variadic<i32, f32>(0, 0f32) -> i32), 2);
+}
