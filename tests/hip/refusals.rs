@@ -29,7 +29,7 @@ fn a_builtin(gpu: &Gpu, nvcc: bool) {
     );
 }
 
-#[gpu_test(nvcc = [false, true])]
+#[gpu_test(simulate(sm_80, sm_90), nvcc = [false, true])]
 fn gcn_assembly_with_operands_or_without(gpu: &Gpu, nvcc: bool) {
     let with = kernel(r#"asm("v_mov_b32 %0, 1" : "=v"(*x));"#);
     assert_names(gpu, nvcc, &with, "`v_mov_b32` is AMD's GCN assembly");

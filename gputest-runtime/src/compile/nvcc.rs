@@ -30,7 +30,12 @@ pub(super) fn compile(job: &Job) -> Result<Compiled> {
     let scratch = Scratch::new(job)?;
     let mut command = scratch.compiling();
     command.args(["-ptx", "-o"]).arg(scratch.path("out.ptx"));
-    scratch.run(command.args(&scratch.options))?;
+    if let Err(error) = scratch.run(command.args(&scratch.options)) {
+        // For some cards nvcc has ptxas check the PTX, which calls AMD's assembly a syntax error.
+        let ptx = scratch.read("out.ptx").unwrap_or_default();
+        hip::refuse_assembly(&String::from_utf8_lossy(&ptx))?;
+        return Err(error);
+    }
     let mut output = Compiled {
         lowered: vec![String::new(); job.names.len()],
         files_read: scratch.files_read()?,
