@@ -1,6 +1,7 @@
 //! HIP source, under NVRTC and under nvcc.
 
 mod device_language;
+mod launchers;
 mod refusals;
 
 use gputest::prelude::*;

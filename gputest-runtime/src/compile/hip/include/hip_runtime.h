@@ -31,12 +31,22 @@
 #define hipLaunchKernelGGL(kernel, grid, block, shared_bytes, stream, ...) \
     do { kernel<<<(grid), (block), (shared_bytes), (stream)>>>(__VA_ARGS__); } while (0)
 
-// CUDA's headers still declare some of these names, for cards before sm_70. So they are macros, and take every type
-// that the forms with a mask do.
-#define __shfl(...) __shfl_sync(0xffffffffu, __VA_ARGS__)
-#define __shfl_up(...) __shfl_up_sync(0xffffffffu, __VA_ARGS__)
-#define __shfl_down(...) __shfl_down_sync(0xffffffffu, __VA_ARGS__)
-#define __shfl_xor(...) __shfl_xor_sync(0xffffffffu, __VA_ARGS__)
+// CUDA's headers still declare the warp functions with no mask, for cards before sm_70. So ours have other names.
+#define __shfl __gputest_shfl
+#define __shfl_up __gputest_shfl_up
+#define __shfl_down __gputest_shfl_down
+#define __shfl_xor __gputest_shfl_xor
+#define GPUTEST_HIP_SHUFFLE(name)                                                           \
+    template <class T> __device__ __forceinline__ auto name(T value, int lane, int width = 32) \
+        -> decltype(name##_sync(0u, value, lane, width)) {                                  \
+        return name##_sync(0xffffffffu, value, lane, width);                                \
+    }
+GPUTEST_HIP_SHUFFLE(__shfl)
+GPUTEST_HIP_SHUFFLE(__shfl_up)
+GPUTEST_HIP_SHUFFLE(__shfl_down)
+GPUTEST_HIP_SHUFFLE(__shfl_xor)
+#undef GPUTEST_HIP_SHUFFLE
+
 #define __all(...) __all_sync(0xffffffffu, __VA_ARGS__)
 #define __ballot(...) static_cast<unsigned long long>(__ballot_sync(0xffffffffu, __VA_ARGS__))
 #define __ballot64(...) __ballot(__VA_ARGS__)
