@@ -44,9 +44,9 @@ scenarios! {
     streams: streams, events, host_functions;
     graphs: capture, capture_across_streams, broken_captures, captured_allocations;
     libraries: blas_handles, blas_products, blas_mixed_types, blas_vectors, random_numbers;
-    runtime: runtime_devices, runtime_errors, runtime_copies;
-    runtime: runtime_launches, runtime_functions, runtime_graphs;
-    runtime: hopper_runtime;
+    runtime: runtime_devices, runtime_properties, runtime_errors, runtime_memory, runtime_copies, runtime_symbols;
+    runtime: runtime_managed_variables, runtime_launches, runtime_functions, runtime_streams, runtime_graphs;
+    runtime: runtime_entry_points, hopper_runtime;
 }
 
 fn record_of(scenario: &str) -> PathBuf {

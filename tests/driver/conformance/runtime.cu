@@ -309,7 +309,6 @@ SCENARIO(runtime_symbols) {
     CALL(cudaDeviceReset());
     CALL(cudaMemcpyFromSymbol(&local, counter, 4));
     SHOW(local);
-    CALL(cudaMemset(x, 0, 4));
 }
 
 SCENARIO(runtime_managed_variables) {

@@ -13,7 +13,7 @@ macro_rules! in_cpp {
 }
 
 in_cpp! {
-    runtime_devices, runtime_errors, runtime_copies,
-    runtime_launches, runtime_functions, runtime_graphs,
-    hopper_runtime
+    runtime_devices, runtime_properties, runtime_errors, runtime_memory, runtime_copies, runtime_symbols,
+    runtime_managed_variables, runtime_launches, runtime_functions, runtime_streams, runtime_graphs,
+    runtime_entry_points, hopper_runtime
 }

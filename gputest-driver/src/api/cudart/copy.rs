@@ -67,9 +67,9 @@ fn in_variable(
     with_the_host: u32,
 ) -> Result<u64> {
     let (start, size) = variable(shadow)?;
-    require(offset.saturating_add(len) <= size)?;
+    require(len == 0 || offset.saturating_add(len) <= size)?;
     if [with_the_host, DEVICE_TO_DEVICE, DEFAULT].contains(&kind) {
-        Ok(start + offset as u64)
+        Ok(start.wrapping_add(offset as u64))
     } else {
         Err(INVALID_DIRECTION)
     }

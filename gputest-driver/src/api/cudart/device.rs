@@ -103,7 +103,7 @@ pub(super) mod cuda_12 {
     use crate::call::{Out, give};
 
     /// The release whose headers this follows.
-    const VERSION: i32 = 12_080;
+    pub const VERSION: i32 = 12_080;
 
     runtime! {
         fn cudaRuntimeGetVersion(version: Out<i32>) { give(version, || Ok(VERSION)) }

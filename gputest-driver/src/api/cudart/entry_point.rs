@@ -85,16 +85,31 @@ fn look_up(
 }
 
 runtime! {
-    /// CUDA 13 deprecates it, so it gives the functions of CUDA 12.
     fn cudaGetDriverEntryPoint | cudaGetDriverEntryPoint_ptsz(
         name: *const c_char, function: Out<usize>, flags: u64, outcome: Out<u32>
     ) {
-        look_up(name, function, 12_080, flags, outcome)
+        look_up(name, function, VERSION as u32, flags, outcome)
     }
 
     fn cudaGetDriverEntryPointByVersion | cudaGetDriverEntryPointByVersion_ptsz(
         name: *const c_char, function: Out<usize>, release: u32, flags: u64, outcome: Out<u32>
     ) {
         look_up(name, function, release, flags, outcome)
+    }
+}
+
+pub(super) mod cuda_12 {
+    use std::ffi::c_char;
+
+    use super::look_up;
+    use crate::api::cudart::device::cuda_12::VERSION;
+    use crate::call::Out;
+
+    runtime! {
+        fn cudaGetDriverEntryPoint | cudaGetDriverEntryPoint_ptsz(
+            name: *const c_char, function: Out<usize>, flags: u64, outcome: Out<u32>
+        ) {
+            look_up(name, function, VERSION as u32, flags, outcome)
+        }
     }
 }

@@ -52,7 +52,11 @@ pub(crate) fn functions(major: u32) -> Vec<(&'static str, usize)> {
         stream::functions(),
     ];
     if major == 12 {
-        all.extend([device::cuda_12::functions(), memory::cuda_12::functions()]);
+        all.extend([
+            device::cuda_12::functions(),
+            entry_point::cuda_12::functions(),
+            memory::cuda_12::functions(),
+        ]);
     }
     all.concat()
 }

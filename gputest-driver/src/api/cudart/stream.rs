@@ -14,7 +14,13 @@ use crate::api::stream::{
 };
 use crate::call::{Out, give, with_driver};
 use crate::handle::Handle;
-use crate::status::Status;
+use crate::status::{Result, Status, require};
+
+/// The driver has another status for a null result.
+fn elapsed(milliseconds: Out<f32>, start: Handle, end: Handle) -> Result<()> {
+    require(milliseconds.is_some())?;
+    cuEventElapsedTime_v2(milliseconds, start, end).into()
+}
 
 runtime! {
     fn cudaStreamCreate(stream: Out<Handle>) { cuStreamCreateWithPriority(stream, 0, 0) }
@@ -69,8 +75,8 @@ runtime! {
 
     fn cudaEventQuery(event: Handle) { cuEventQuery(event) }
     fn cudaEventSynchronize(event: Handle) { cuEventSynchronize(event) }
-    fn cudaEventElapsedTime(time: Out<f32>, start: Handle, end: Handle) { cuEventElapsedTime_v2(time, start, end) }
-    fn cudaEventElapsedTime_v2(time: Out<f32>, start: Handle, end: Handle) { cuEventElapsedTime_v2(time, start, end) }
+    fn cudaEventElapsedTime(time: Out<f32>, start: Handle, end: Handle) { elapsed(time, start, end) }
+    fn cudaEventElapsedTime_v2(time: Out<f32>, start: Handle, end: Handle) { elapsed(time, start, end) }
 
     fn cudaStreamBeginCapture | cudaStreamBeginCapture_ptsz(stream: Handle, mode: u32) {
         cuStreamBeginCapture_v2(stream, mode)
