@@ -72,3 +72,15 @@ fn a_template_uses_the_cublas_handle_that_another_function_has_made(gpu: &Gpu) {
     );
     assert_eq!(call_host!(blas, stop() -> i32), 0);
 }
+
+/// The runtime keeps state for each thread, which ends when no module needs the runtime any more.
+#[gpu_test]
+fn a_thread_may_outlive_the_last_module(gpu: &Gpu) {
+    for _ in 0..3 {
+        let count = || call_host!(ops(gpu), count_and_advance() -> i32);
+        assert_eq!(
+            std::thread::scope(|scope| scope.spawn(count).join()).unwrap(),
+            1
+        );
+    }
+}

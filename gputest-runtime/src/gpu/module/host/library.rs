@@ -81,10 +81,12 @@ fn open(binary: &[u8], runtime: Runtime) -> io::Result<Library> {
         use libloading::os::unix::{self, RTLD_LAZY};
         /// The object's own libraries come first, ahead of any CUDA that the program links.
         const RTLD_DEEPBIND: i32 = 8;
-        let binding = if runtime == Runtime::Simulated {
-            RTLD_DEEPBIND
-        } else {
-            0
+        /// Neither the object nor its libraries are ever unloaded. NVIDIA's keep state on each thread and in
+        /// the driver, and nothing says that they can be unloaded while those live on.
+        const RTLD_NODELETE: i32 = 0x1000;
+        let binding = match runtime {
+            Runtime::Simulated => RTLD_DEEPBIND,
+            Runtime::Nvidia => RTLD_NODELETE,
         };
         unix::Library::open(Some(file.path()), RTLD_LAZY | binding).map(Library::from)
     };
