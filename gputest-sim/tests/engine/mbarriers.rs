@@ -53,7 +53,7 @@ fn a_phase_that_a_copy_completes_must_be_awaited_before_the_next() {
 }
 
 #[test]
-fn an_mbarrier_is_set_up_before_its_uses_and_invalidated_after_them() {
+fn an_mbarrier_is_set_up_before_its_uses() {
     let arrivals = |between| {
         let body = format!(
             ".shared .align 8 .b64 m; setp.eq.u32 %p9, %t, 0; @%p9 mbarrier.init.shared.b64 [m], 32;
@@ -66,13 +66,6 @@ fn an_mbarrier_is_set_up_before_its_uses_and_invalidated_after_them() {
         .with("@%p9 mbarrier.init", "mbarrier.init")
         .clean();
     arrivals("").finds(Race);
-
-    let invalidates = arrivals("bar.sync 0;").with(
-        "_, [m];",
-        "_, [m]; /* end */ bar.sync 0; @%p9 mbarrier.inval.shared.b64 [m];",
-    );
-    invalidates.clean();
-    invalidates.with("/* end */ bar.sync 0;", "").finds(Race);
 }
 
 #[test]

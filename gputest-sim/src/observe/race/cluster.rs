@@ -2,7 +2,8 @@
 
 use super::deferred_reads::DeferredReads;
 use super::happens_before::HappensBefore;
-use super::in_flight::{Mark, Marks, Transfers};
+use super::in_flight::Transfers;
+use super::marks::{Mark, Marks};
 use super::presence::Presence;
 use super::proxy::ProxyFences;
 use super::releases::Releases;

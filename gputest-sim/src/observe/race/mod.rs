@@ -64,6 +64,7 @@ mod findings;
 mod happens_before;
 mod history;
 mod in_flight;
+mod marks;
 mod presence;
 mod proxy;
 mod releases;

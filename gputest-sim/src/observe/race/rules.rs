@@ -68,10 +68,9 @@ pub(super) fn classify(op: MemoryOp) -> (PackedKind, ValueUse) {
             };
             (Write, semantics.strength, value_use)
         }
-        MemoryOp::Mbarrier(MbarrierKind::Init | MbarrierKind::Invalidate) => {
-            (Write, Strength::Weak, Ignored)
-        }
+        MemoryOp::Mbarrier(MbarrierKind::Init) => (Write, Strength::Weak, Ignored),
         MemoryOp::Mbarrier(MbarrierKind::Test) => (Read, MBARRIER, Observed),
+        // `inval` is strong too, since libcu++'s pipeline runs it after only a relaxed count.
         MemoryOp::Mbarrier(_) => (Write, MBARRIER, Ignored),
     };
     (PackedKind::new(direction, strength), value_use)
