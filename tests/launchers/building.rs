@@ -117,3 +117,95 @@ fn no_style_of_host_code_keeps_a_function_from_being_called(gpu: &Gpu) {
     assert_eq!(call_host!(ops, pick<i16>(0i16) -> i32), 2);
     assert_eq!(call_host!(ops, variadic<i32, f32>(0, 0f32) -> i32), 2);
 }
+
+#[gpu_test]
+fn functions_in_an_inner_namespace_with_a_librarys_name_share_their_state(gpu: &Gpu) {
+    let source = Source::inline(
+        "namespace mylib { namespace cuda {
+             static int blocks;
+             void init(int n) { blocks = n; }
+             int get() { return blocks; }
+         } }",
+    );
+    let ops = gpu.compile(source.with_nvcc());
+    call_host!(ops, mylib::cuda::init(7));
+    assert_eq!(call_host!(ops, mylib::cuda::get() -> i32), 7);
+}
+
+#[gpu_test(arch = sm_90a)]
+fn the_functions_and_variables_are_those_that_the_hosts_compiler_sees(gpu: &Gpu) {
+    let source = Source::inline(
+        "#ifdef __CUDA_ARCH__
+         constexpr int unroll = 4;
+         #else
+         static int blocks;
+         void init(int n) { blocks = n; }
+         template <int N> int times() { return N * blocks; }
+         #endif
+         #ifdef __CUDA_ARCH_FEAT_SM90_ALL
+         constexpr int stages = 2;
+         #endif",
+    );
+    let ops = gpu.compile(source.with_nvcc());
+    call_host!(ops, init(7));
+    assert_eq!(call_host!(ops, times<2>() -> i32), 14);
+}
+
+#[gpu_test]
+fn a_macro_does_not_change_the_declarations_before_it(gpu: &Gpu) {
+    let source = Source::inline(
+        r#"namespace ops {
+               int total = 1;
+               int add(int N, bool twice = true and not false) { return total += N; }
+               template <int N> int times() { return N * total; }
+           }
+           #define N 1024
+           #define total 0
+           #define add 0
+           #define ops 0"#,
+    );
+    let ops = gpu.compile(source.with_nvcc());
+    assert_eq!(call_host!(ops, ops::add(2) -> i32), 3);
+    assert_eq!(call_host!(ops, {"ops::times<N>"}() -> i32), 3072);
+}
+
+#[gpu_test]
+fn a_template_sees_a_variable_however_it_is_declared(gpu: &Gpu) {
+    let source = Source::inline(
+        "constexpr int warp = 32;
+         static int block(64), lanes(warp * 2);
+         static int (*hook)(int) = nullptr, (*hooks[2])(int){};
+         static int (*rows)[2]{};
+         static decltype(sizeof(int)) size;
+         int __attribute__((aligned(16))) before;
+         int after __attribute__((unused));
+         [[maybe_unused]] alignas(16) int standard;
+
+         // None of these is a variable.
+         struct Plan;
+         static int (bracketed)(int);
+         int elsewhere(int);
+         int declared(Plan), declared(int warp);
+         auto trailing(int) -> Plan*;
+         int (*find_hook(int))(int);
+         static union { int bits; };
+
+         static int same(int x) { return x; }
+         void init() {
+             static int table[1][2];
+             block = lanes = size = before = after = standard = 1;
+             hook = hooks[1] = same;
+             rows = table;
+         }
+         template <class> long long seen() {
+             long long digits = 0;
+             for (bool is_set : {block == 1, lanes == 1, hook && hook(1), !!hooks[1], !!rows, size == 1,
+                                 before == 1, after == 1, standard == 1})
+                 digits = 10 * digits + is_set;
+             return digits;
+         }",
+    );
+    let ops = gpu.compile(source.with_nvcc());
+    call_host!(ops, init());
+    assert_eq!(call_host!(ops, seen<f32>() -> i64), 111_111_111);
+}

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 
 use gputest_loops::source_text::is_in_word;
 
-/// These have thousands of functions, and nobody calls one to set up another.
+/// These outermost namespaces have thousands of functions, and nobody calls one to set up another.
 const LIBRARIES: [&str; 6] = ["cub", "cuda", "cute", "cutlass", "std", "thrust"];
 /// Round brackets after these words hold no parameters.
 const SPECIFIERS: [&str; 8] = [
@@ -35,6 +35,23 @@ const OTHER_DECLARATIONS: [&str; 10] = [
     "typedef",
     "using",
 ];
+/// An expression may start with one of these, and a parameter may not.
+const STARTS_OF_VALUES: [&str; 14] = [
+    "!",
+    "+",
+    "-",
+    "__null",
+    "alignof",
+    "false",
+    "new",
+    "nullptr",
+    "reinterpret_cast",
+    "sizeof",
+    "static_cast",
+    "true",
+    "{",
+    "~",
+];
 const TAGS: [&str; 4] = ["class", "enum", "struct", "union"];
 const OF_THE_DEVICE: [&str; 4] = ["device", "constant", "managed", "shared"];
 
@@ -58,6 +75,8 @@ pub(crate) struct Declaration {
     pub(super) template: String,
     /// `(..)`, or nothing.
     pub(super) parameters: String,
+    /// Whether nvcc's pass for the device lacks it, as it does under `#ifndef __CUDA_ARCH__`.
+    pub(super) is_host_only: bool,
 }
 
 impl Declaration {
@@ -75,7 +94,10 @@ impl Declaration {
     pub(super) fn to_line(&self) -> String {
         let path = self.path.join(":");
         let entity = self.entity as usize;
-        format!("{entity}\0{path}\0{}\0{}\n", self.template, self.parameters)
+        format!(
+            "{entity}\0{path}\0{}\0{}\0{}\n",
+            self.template, self.parameters, self.is_host_only
+        )
     }
 
     pub(super) fn from_line(line: &str) -> Option<Self> {
@@ -87,6 +109,7 @@ impl Declaration {
             path: fields.next()?.split(':').map(str::to_owned).collect(),
             template: fields.next()?,
             parameters: fields.next()?,
+            is_host_only: fields.next()?.parse().ok()?,
         })
     }
 }
@@ -113,7 +136,10 @@ impl Scanner {
                 self.declare(&tokens, scope, false);
             } else if let Some(body) = token.strip_prefix('{') {
                 match inner_scope(&tokens, scope) {
-                    Some(inner) if inner.iter().any(|name| LIBRARIES.contains(&&**name)) => {}
+                    Some(inner)
+                        if inner
+                            .first()
+                            .is_some_and(|name| LIBRARIES.contains(&&**name)) => {}
                     Some(inner) => {
                         self.namespaces.insert(inner.clone());
                         self.scan(body.strip_suffix('}').unwrap_or(body), &inner);
@@ -138,16 +164,19 @@ impl Scanner {
         let (template, tokens) = split_template(tokens);
         let outer = outside_angles(tokens);
         let is_plain = !outer.iter().any(|token| OTHER_DECLARATIONS.contains(token));
+        if is_plain && !has_body && template.is_empty() && self.declare_variables(&outer, scope) {
+            return false;
+        }
         let head = outer.split(|token| *token == "=").next().unwrap_or(&outer);
         let are_parameters =
             |at: &usize| head[*at].starts_with('(') && !SPECIFIERS.contains(&head[at - 1]);
         let Some(at) = (1..head.len()).find(are_parameters) else {
-            if is_plain && !has_body && template.is_empty() {
-                self.declare_variables(&outer, scope);
-            }
             return outer.contains(&"operator");
         };
         let parameters = head[at];
+        if pointer_in_brackets(parameters).is_some() {
+            return outer.contains(&"operator");
+        }
         let is_kernel = has_attribute(&outer, &["global"]);
         let is_specialisation = matches!(
             template,
@@ -173,6 +202,7 @@ impl Scanner {
                 path,
                 template: template.join(" ").replace('\n', " "),
                 parameters: parameters.replace('\n', " "),
+                is_host_only: false,
             });
         }
         true
@@ -196,40 +226,125 @@ impl Scanner {
         (is_in_a_namespace && has_type).then_some(path)
     }
 
-    fn declare_variables(&mut self, tokens: &[&str], scope: &[String]) {
+    /// Takes note of the variables that a declaration defines, and gives whether there are any.
+    fn declare_variables(&mut self, tokens: &[&str], scope: &[String]) -> bool {
         if tokens.contains(&"extern") || has_attribute(tokens, &OF_THE_DEVICE) {
-            return;
+            return false;
         }
+        let tokens = without_attributes(tokens);
         for (index, declarator) in tokens.split(|token| *token == ",").enumerate() {
-            let before_value = declarator.split(|token| *token == "=").next();
-            let mut head = before_value.unwrap_or(declarator);
-            while let [rest @ .., last] = head
-                && last.starts_with(['[', '{'])
-            {
-                head = rest;
-            }
-            let is_a_variable = match head {
-                [] => false,
-                [_] => index > 0,
-                [.., before, _] => {
-                    !TAGS.contains(before) && *before != "::" && !before.starts_with(['(', '['])
-                }
+            let Some(name) = self.variable_in(declarator, index == 0, scope) else {
+                return index > 0;
             };
-            if !is_a_variable
-                || head.contains(&":")
-                || head.contains(&"final")
-                || !is_name(head[head.len() - 1])
-            {
-                return;
-            }
             self.found.push(Declaration {
                 entity: Entity::Variable,
-                path: [scope, &[head[head.len() - 1].to_owned()]].concat(),
+                path: [scope, &[name.to_owned()]].concat(),
                 template: String::new(),
                 parameters: String::new(),
+                is_host_only: false,
             });
         }
+        true
     }
+
+    /// The name of a declarator, if it is a variable's. The first one of a declaration starts with the type.
+    fn variable_in<'a>(
+        &self,
+        declarator: &[&'a str],
+        is_first: bool,
+        scope: &[String],
+    ) -> Option<&'a str> {
+        let mut head = declarator.split(|token| *token == "=").next()?;
+        if let Some(at) = head.iter().position(|token| token.starts_with('(')) {
+            match head[at..] {
+                [value] if self.is_a_value(value, scope) => head = &head[..at],
+                [pointer, next, ..] if next.starts_with(['(', '[']) => {
+                    return pointer_in_brackets(pointer);
+                }
+                _ => return None,
+            }
+        }
+        while let [rest @ .., last] = head
+            && last.starts_with(['[', '{'])
+        {
+            head = rest;
+        }
+        let (name, rest) = head.split_last()?;
+        let follows_a_type = rest.last().map_or(!is_first, |before| {
+            !TAGS.contains(before) && *before != "::" && !before.starts_with('[')
+        });
+        let is_keyword = TAGS.contains(name) || ["auto", "final"].contains(name);
+        (follows_a_type && is_name(name) && !is_keyword && !head.contains(&":")).then_some(name)
+    }
+
+    /// Whether round brackets surely hold an initial value, and not parameters. A name at their start may be a
+    /// type's, unless it is that of a variable or a function which is defined and in scope.
+    fn is_a_value(&self, brackets: &str, scope: &[String]) -> bool {
+        let tokens: Vec<_> = words(brackets).skip(1).collect();
+        let is_literal = |token: &str| {
+            token.starts_with(|letter: char| letter.is_ascii_digit() || ".'\"".contains(letter))
+                && token != "..."
+        };
+        if tokens
+            .first()
+            .is_some_and(|first| is_literal(first) || STARTS_OF_VALUES.contains(first))
+        {
+            return true;
+        }
+        // In `(a::b c)` the names run together, which no listed name does.
+        let in_name = tokens
+            .iter()
+            .take_while(|token| is_name(token) || **token == "::");
+        let name = in_name
+            .copied()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .replace(" :: ", "::");
+        // A name in brackets, as in `static int (f)(int);`, has its type listed as a prototype.
+        let mut defined = self
+            .found
+            .iter()
+            .filter(|known| known.entity != Entity::Prototype);
+        defined.any(|known| {
+            (0..=scope.len()).any(|depth| {
+                known
+                    .path
+                    .strip_prefix(&scope[..depth])
+                    .is_some_and(|path| {
+                        let named = path.iter().filter(|part| !part.is_empty());
+                        named.eq(name.split("::"))
+                    })
+            })
+        })
+    }
+}
+
+/// The name in `(*name)` or `(*name[4])`, which declare pointers to a function or to an array.
+fn pointer_in_brackets(brackets: &str) -> Option<&str> {
+    let mut inside = brackets[1..]
+        .trim_start()
+        .strip_prefix('*')?
+        .strip_suffix(')')?;
+    let mut tokens = std::iter::from_fn(|| next_group(&mut inside)).skip_while(|token| {
+        ["*", "const", "volatile", "__restrict", "__restrict__"].contains(token)
+    });
+    let name = tokens.next().filter(|name| is_name(name))?;
+    tokens.all(|token| token.starts_with('[')).then_some(name)
+}
+
+/// The tokens less their attributes, and with one word for a type such as `decltype(x)`.
+fn without_attributes<'a>(tokens: &[&'a str]) -> Vec<&'a str> {
+    let mut kept = Vec::new();
+    let mut tokens = tokens.iter().copied();
+    while let Some(token) = tokens.next() {
+        if SPECIFIERS.contains(&token) {
+            tokens.next();
+            kept.extend(token.contains("type").then_some(token));
+        } else if !token.starts_with("[[") {
+            kept.push(token);
+        }
+    }
+    kept
 }
 
 /// The scope that a brace after `tokens` opens, if it is that of a namespace or of `extern "C"`.
@@ -286,11 +401,11 @@ fn has_attribute(tokens: &[&str], names: &[&str]) -> bool {
     tokens.windows(2).any(is_one)
 }
 
-fn is_name(token: &str) -> bool {
+pub(super) fn is_name(token: &str) -> bool {
     token.bytes().all(is_in_word) && !token.starts_with(|letter: char| letter.is_ascii_digit())
 }
 
-fn words(mut text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || next_token(&mut text))
 }
 

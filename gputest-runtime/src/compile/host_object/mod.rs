@@ -46,6 +46,21 @@ const HOST_OPTIONS: [&str; 7] = [
     "-g1",
 ];
 
+/// `nvcc -E` preprocesses for the device. Without these macros it gives what the host's compiler sees.
+const DEVICE_MACROS: [&str; 11] = [
+    "CUDA_DOUBLE_MATH_FUNCTIONS",
+    "__CUDA_ARCH__",
+    "__CUDA_ARCH_FAMILY_SPECIFIC__",
+    "__CUDA_ARCH_SPECIFIC__",
+    "__CUDA_ARCH_FEAT_SM90_ALL",
+    "__CUDA_ARCH_FEAT_SM100_ALL",
+    "__CUDA_ARCH_FEAT_SM101_ALL",
+    "__CUDA_ARCH_FEAT_SM103_ALL",
+    "__CUDA_ARCH_FEAT_SM110_ALL",
+    "__CUDA_ARCH_FEAT_SM120_ALL",
+    "__CUDA_ARCH_FEAT_SM121_ALL",
+];
+
 /// Whose CUDA runtime an object calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Runtime {
@@ -67,10 +82,10 @@ impl CompilePlan {
         self.options.iter().any(names_one)
     }
 
-    /// What the user's files declare at namespace scope.
+    /// What the user's files declare at namespace scope, as the host's compiler sees them.
     pub fn declarations(&self) -> Result<Vec<Declaration>> {
         let job = self.job(None);
-        let listed = job.cached_as("declarations", &|| list(&job))?;
+        let listed = job.cached_as("host declarations", &|| list(&job))?;
         Ok(listed
             .ptx
             .split('\n')
@@ -115,16 +130,28 @@ impl CompilePlan {
 
 fn list(job: &Job) -> Result<Compiled> {
     let scratch = Scratch::new(job)?;
-    let mut command = scratch.reading();
-    command.args(["-E", "-o"]).arg(scratch.path("out.ii"));
-    scratch.run(command.args(&scratch.options))?;
-    let preprocessed = scratch.read("out.ii")?;
-    let (text, mut files_read) = users_lines(
-        &String::from_utf8_lossy(&preprocessed),
-        &scratch.path("include"),
-    );
+    let mut files_read = Vec::new();
+    let mut list_without = |macros: &[&str]| -> Result<Vec<Declaration>> {
+        let mut command = scratch.reading();
+        command.args(["-E", "-o"]).arg(scratch.path("out.ii"));
+        command.args(macros.iter().map(|name| format!("-U{name}")));
+        scratch.run(command.args(&scratch.options))?;
+        let preprocessed = scratch.read("out.ii")?;
+        let (text, files) = users_lines(
+            &String::from_utf8_lossy(&preprocessed),
+            &scratch.path("include"),
+        );
+        files_read.extend(files);
+        Ok(declarations::declarations(&text))
+    };
+    let for_the_device = list_without(&[])?;
+    let mut found = list_without(&DEVICE_MACROS)?;
+    for declaration in &mut found {
+        declaration.is_host_only = !for_the_device.contains(declaration);
+    }
+    files_read.sort();
+    files_read.dedup();
     files_read.retain(|file| file.is_file() && !file.starts_with(scratch.path("")));
-    let found = declarations::declarations(&text);
     Ok(Compiled {
         ptx: found.iter().map(Declaration::to_line).collect(),
         files_read,

@@ -2,10 +2,20 @@
 //!
 //! The address of an overloaded name has no type. So each overload's parameter list is declared again under a
 //! name of its own, in the same namespace, and the compiler reads the types from that.
+//!
+//! nvcc's pass for the device reads this code too, which is how it comes to instantiate a template's kernels. So
+//! only what that pass does not know is hidden from it.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::declarations::{Declaration, Entity};
+use super::declarations::{Declaration, Entity, is_name, words};
+
+/// The preprocessor refuses these words as names of macros.
+const NEVER_MACROS: [&str; 12] = [
+    "and", "and_eq", "bitand", "bitor", "compl", "defined", "not", "not_eq", "or", "or_eq", "xor",
+    "xor_eq",
+];
 
 /// Which of a source's host functions an object can call.
 #[derive(Clone, Copy)]
@@ -21,6 +31,17 @@ pub(crate) enum Functions<'a> {
 pub(super) fn code(declarations: &[Declaration], functions: Functions) -> String {
     let mut code = include_str!("support.cuh").to_owned();
     let mut names = Vec::new();
+    let only_the_host_knows = |name: &str| {
+        let namesakes = declarations.iter().filter(|other| other.name() == name);
+        namesakes.map(|other| other.is_host_only).min() == Some(true)
+    };
+    let mut write = |is_host_only: bool, lines: &str| {
+        if is_host_only {
+            code.extend(["#ifndef __CUDA_ARCH__\n", lines, "#endif\n"]);
+        } else {
+            code += lines;
+        }
+    };
     for (index, declaration) in declarations.iter().enumerate() {
         let name = declaration.name();
         let arguments = match (declaration.entity, functions) {
@@ -29,7 +50,7 @@ pub(super) fn code(declarations: &[Declaration], functions: Functions) -> String
                 let add = format!(
                     "static bool __gputest_{index} = ::__gputest_host::__add_variable({name:?}, {own});"
                 );
-                code += &beside(declaration, &add);
+                write(declaration.is_host_only, &beside(declaration, &add));
                 continue;
             }
             (Entity::Function, Functions::Plain) if !declaration.is_template() => "",
@@ -47,7 +68,11 @@ pub(super) fn code(declarations: &[Declaration], functions: Functions) -> String
             .iter()
             .position(|known| *known == name)
             .unwrap_or_else(|| {
-                write_caller(&mut code, names.len(), &format!("{name}{arguments}"));
+                let callee = unexpanded(&name) + arguments;
+                write(
+                    only_the_host_knows(&name),
+                    &caller_code(names.len(), &callee),
+                );
                 names.push(name.clone());
                 names.len() - 1
             });
@@ -58,24 +83,26 @@ pub(super) fn code(declarations: &[Declaration], functions: Functions) -> String
             .map(|other| other.parameters.matches('=').count())
             .max();
         let add = add_function(caller, defaults.unwrap_or(0), &format!("{name}{arguments}"));
-        write_overload(&mut code, index, declaration, arguments, &add);
+        write(
+            declaration.is_host_only,
+            &overload_code(index, declaration, arguments, &add),
+        );
     }
     if let Functions::Named(name) = functions {
-        write_caller(&mut code, 0, name);
         let add = add_function(0, u16::MAX.into(), name);
-        let _ = writeln!(code, "static bool __gputest_named = {add}, &::{name}, 0);");
+        let add = format!("static bool __gputest_named = {add}, &::{name}, 0);\n");
+        write(only_the_host_knows(name), &(caller_code(0, name) + &add));
     }
     code
 }
 
 /// A struct whose one function calls `name` with whatever it is given.
-fn write_caller(code: &mut String, number: usize, name: &str) {
+fn caller_code(number: usize, name: &str) -> String {
     let call = format!("::{name}(static_cast<_Given&&>(__given)...)");
-    let _ = writeln!(
-        code,
+    format!(
         "struct __gputest_caller_{number} {{ template <class... _Given> \
-         static auto __call(_Given&&... __given) -> decltype({call}) {{ return {call}; }} }};"
-    );
+         static auto __call(_Given&&... __given) -> decltype({call}) {{ return {call}; }} }};\n"
+    )
 }
 
 /// The call that adds an overload, up to its argument for the overload's type.
@@ -84,25 +111,19 @@ fn add_function(caller: usize, defaults: usize, name: &str) -> String {
 }
 
 /// Template arguments that do not suit this overload leave it out.
-fn write_overload(
-    code: &mut String,
-    index: usize,
-    overload: &Declaration,
-    arguments: &str,
-    add: &str,
-) {
+fn overload_code(index: usize, overload: &Declaration, arguments: &str, add: &str) -> String {
     let Declaration {
         template,
         parameters,
         ..
     } = overload;
     let like = format!("__gputest_like_{index}");
-    *code += &beside(
+    let mut code = beside(
         overload,
         &format!("struct {like} {{ {template} static void __function{parameters}; }};"),
     );
     let name = overload.name();
-    let scope = name.trim_end_matches(|letter| letter != ':');
+    let scope = unexpanded(name.trim_end_matches(|letter| letter != ':'));
     let keyword = if template.is_empty() { "" } else { "template " };
     let pointer = format!("decltype(&_Like::{keyword}__function{arguments})");
     let _ = writeln!(
@@ -111,12 +132,29 @@ fn write_overload(
          template <class> bool __gputest_add_{index}(long) {{ return false; }}\n\
          static bool __gputest_{index} = __gputest_add_{index}<::{scope}{like}>(0);"
     );
+    code
 }
 
 /// A line of code in the namespace of a declaration.
 fn beside(declaration: &Declaration, code: &str) -> String {
     let namespaces = declaration.path.iter().rev().skip(1);
-    namespaces.fold(code.to_owned(), |code, name| {
+    unexpanded(&namespaces.fold(code.to_owned(), |code, name| {
         format!("namespace {name} {{ {code} }}")
-    }) + "\n"
+    }))
+}
+
+/// Lines in which no word of `text` is expanded. A declaration has been preprocessed already, and the source may
+/// since have made one of its words a macro.
+fn unexpanded(text: &str) -> String {
+    let may_be_a_macro = |word: &&str| is_name(word) && !NEVER_MACROS.contains(word);
+    let names: BTreeSet<_> = words(text).filter(may_be_a_macro).collect();
+    let mut lines = "\n".to_owned();
+    for name in &names {
+        let _ = writeln!(lines, "#pragma push_macro(\"{name}\")\n#undef {name}");
+    }
+    lines.extend([text, "\n"]);
+    for name in &names {
+        let _ = writeln!(lines, "#pragma pop_macro(\"{name}\")");
+    }
+    lines
 }
