@@ -9,6 +9,7 @@ use std::thread::{self, ThreadId};
 use gputest_sim::finding::Label;
 use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits, Program};
 
+use crate::failed_call::FailedCall;
 use crate::finding::{HostFinding, HostSite};
 use crate::host_call::HostCall;
 
@@ -68,6 +69,9 @@ pub trait Caller: Send + Sync {
 
     /// Tells the user why a call is refused, whether or not the test passes.
     fn announce(&self, text: &str);
+
+    /// Learns of a failure within [`report_failed_calls`](crate::report_failed_calls).
+    fn call_failed(&self, _: FailedCall) {}
 }
 
 /// A launch by host code.

@@ -31,7 +31,7 @@ impl Driver {
     }
 
     /// The captures of this thread that `is_wanted` accepts.
-    fn own_captures(&self, is_wanted: impl Fn(&Capture) -> bool) -> Vec<Handle> {
+    pub fn own_captures(&self, is_wanted: impl Fn(&Capture) -> bool) -> Vec<Handle> {
         self.captures
             .find(|capture| is_wanted(capture) && capture.thread == std::thread::current().id())
     }

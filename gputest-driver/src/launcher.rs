@@ -12,22 +12,36 @@ use crate::call::Call;
 use crate::caller::{self, Caller};
 use crate::finding::LENT;
 use crate::handle::Handle;
+use crate::holder::{HOLDER, Holder};
 use crate::host_call::{FindLines, IN_LAUNCHER};
 use crate::memory::{Allocation, Kind};
+use crate::state;
 
 /// Runs a launcher. `caller` answers for the driver's calls from this thread, and from those that the launcher
-/// starts.
+/// starts. A capture that it leaves unfinished is ended, since that would fail this thread's later calls.
 pub fn run_launcher<R>(
     caller: Arc<dyn Caller>,
+    holder: Holder,
     find_lines: FindLines,
     launcher: impl FnOnce() -> R,
 ) -> R {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    caller::begin_launcher(caller);
+    let earlier = state::lock().own_captures(|_| true);
+    caller::begin_launcher(caller.clone());
+    HOLDER.set(Some(holder));
     IN_LAUNCHER.set(Some(find_lines));
     let result = launcher();
     IN_LAUNCHER.set(None);
+    HOLDER.set(None);
+    let mut driver = state::lock();
+    for capture in driver.own_captures(|_| true) {
+        if !earlier.contains(&capture) {
+            let origin = driver.captures[capture].origin;
+            let _ = driver.end_capture(origin);
+            caller.announce("it began a stream capture, and did not end it");
+        }
+    }
     caller::end_launcher();
     result
 }
@@ -76,6 +90,6 @@ pub fn lend<R>(
             call.memory.unregister(start);
         }
     }
-    crate::state::PROGRESS.notify_all();
+    state::PROGRESS.notify_all();
     Some(result)
 }

@@ -9,6 +9,7 @@ use gputest_sim::{Arch, Device, MAPPED_ADDRESSES, MAPPED_GAP, MAPPED_PADDING, Re
 use crate::finding::{AllocationName, HostFinding, HostSite};
 use crate::handle::{Handle, Table};
 use crate::history::History;
+use crate::holder::Holder;
 use crate::status::{OUT_OF_MEMORY, Result};
 use crate::system::HostPages;
 
@@ -42,6 +43,8 @@ pub(crate) struct Allocation {
     pub kind: Kind,
     /// The context whose end frees it, or null.
     pub context: Handle,
+    /// The module whose end frees it.
+    pub holder: Option<Holder>,
     pub name: Arc<AllocationName>,
     pub history: History,
     /// The call that freed it.
@@ -63,6 +66,7 @@ impl Allocation {
             start,
             kind,
             context,
+            holder: None,
             name: Arc::new(AllocationName {
                 noun,
                 title: None,
@@ -234,12 +238,12 @@ impl Memory {
         }
     }
 
-    /// Frees what `cuMemAlloc` and its like have made in a context.
-    pub fn free_all_in(&mut self, context: Handle, site: &HostSite) {
+    /// Frees the live allocations that `is_unwanted` accepts.
+    pub fn free_all(&mut self, is_unwanted: impl Fn(&Allocation) -> bool, site: &HostSite) {
         let owned = self
             .allocations
             .values()
-            .filter(|made| made.context == context && made.freed.is_none());
+            .filter(|made| is_unwanted(made) && made.freed.is_none());
         for start in owned.map(|allocation| allocation.start).collect::<Vec<_>>() {
             self.free(start, site.clone());
         }

@@ -67,3 +67,42 @@ void uses_a_texture() {
     cudaTextureObject_t texture;
     CHECK(cudaCreateTextureObject(&texture, nullptr, nullptr, nullptr));
 }
+
+__global__ void __launch_bounds__(64) bounded() {}
+
+void launches(int grid_x, int grid_y, int block_x, int block_y) {
+    bounded<<<dim3(grid_x, grid_y), dim3(block_x, block_y)>>>();
+}
+
+void opts_in(int bytes) { CHECK(cudaFuncSetAttribute(bounded, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes)); }
+
+void uploads_the_wrong_way(float* y) {
+    float one = 1;
+    cudaMemcpy(y, &one, sizeof one, cudaMemcpyDeviceToHost);
+}
+
+void captures(bool allocates) {
+    cudaStream_t stream;
+    CHECK(cudaStreamCreate(&stream));
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    void* scratch;
+    if (allocates) CHECK(cudaMalloc(&scratch, 4));
+}
+
+static float* workspace;
+
+size_t keeps_a_workspace(bool is_pooled) {
+    CHECK(is_pooled ? cudaMallocAsync(&workspace, 4, 0) : cudaMalloc(&workspace, 4));
+    return size_t(workspace);
+}
+
+void uses_the_workspace() { CHECK(cudaMemset(workspace, 0, 4)); }
+
+bool is_allocated(size_t address) {
+    cudaPointerAttributes attributes;
+    bool is_known = cudaPointerGetAttributes(&attributes, (void*)address) == cudaSuccess;
+    cudaGetLastError();
+    return is_known && attributes.type == cudaMemoryTypeDevice;
+}
+
+void resets() { CHECK(cudaDeviceReset()); }

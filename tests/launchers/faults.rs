@@ -8,7 +8,7 @@ const OUT_OF_BOUNDS: ErrorKind = ErrorKind::Fault(FindingKind::OutOfBounds);
 const READ_ONLY_WRITE: ErrorKind = ErrorKind::Fault(FindingKind::ReadOnlyWrite);
 const RACE: ErrorKind = ErrorKind::Fault(FindingKind::Race);
 
-fn faulty(gpu: &Gpu) -> Module {
+pub fn faulty(gpu: &Gpu) -> Module {
     gpu.compile(Source::file("kernels/launchers/faulty.cu").with_nvcc())
 }
 
@@ -69,13 +69,12 @@ fn a_fault_that_ends_a_kernel_fails_the_call(gpu: &Gpu) {
 
 #[gpu_test]
 fn kernels_copies_and_memsets_leave_a_read_only_buffer_alone(gpu: &Gpu) {
-    let faulty = faulty(gpu);
     let x = gpu.upload(&[1f32; 4]);
     let y = gpu.upload(&[5f32; 4]);
     let calls = [
-        try_call_host!(faulty, double_all(&y, &x, 4, false)),
-        try_call_host!(faulty, copy(&y, &x, 4)),
-        try_call_host!(faulty, clear(&y, 4)),
+        try_call_host!(faulty(gpu), double_all(&y, &x, 4, false)),
+        try_call_host!(faulty(gpu), copy(&y, &x, 4)),
+        try_call_host!(faulty(gpu), clear(&y, 4)),
     ];
     for called in calls {
         assert_fails(called, READ_ONLY_WRITE, &["argument 1 (`&y`)"]);
@@ -148,33 +147,104 @@ fn the_tests_budget_covers_a_launchers_kernel() {
 
 #[gpu_test]
 fn every_way_of_failing_fails_only_its_call(gpu: &Gpu) {
-    let faulty = faulty(gpu);
+    let survivor = faulty(gpu);
     let calls = [
         (
-            try_call_host!(faulty, returns(1)),
+            try_call_host!(survivor, returns(1)),
             "`returns` returned cudaErrorInvalidValue",
         ),
         (
-            try_call_host!(faulty, leaves_an_error()),
+            try_call_host!(survivor, leaves_an_error()),
             "`leaves_an_error` left cudaErrorInvalid",
         ),
         (
-            try_call_host!(faulty, throws(0)),
+            try_call_host!(survivor, throws(0)),
             "threw an exception: the head size is odd",
         ),
-        (try_call_host!(faulty, throws(1)), "no `std::exception`"),
-        (try_call_host!(faulty, exits(0)), "called `exit(0)`"),
-        (try_call_host!(faulty, aborts()), "called `abort()`"),
+        (try_call_host!(survivor, throws(1)), "no `std::exception`"),
+        (try_call_host!(faulty(gpu), exits(0)), "called `exit(0)`"),
+        (try_call_host!(faulty(gpu), aborts()), "called `abort()`"),
         (
-            try_call_host!(faulty, asserts(6)),
+            try_call_host!(faulty(gpu), asserts(6)),
             "failed `assert(n % 4 == 0)` at ",
         ),
     ];
     for (called, passage) in calls {
         assert_fails(called, ErrorKind::HostFunction, &[passage]);
     }
-    call_host!(faulty, returns(0));
+    call_host!(survivor, returns(0));
+    call_host!(survivor, asserts(8));
+}
+
+#[gpu_test]
+fn a_module_takes_no_call_after_one_that_ran_no_destructor(gpu: &Gpu) {
+    let faulty = faulty(gpu);
     call_host!(faulty, asserts(8));
+    try_call_host!(faulty, asserts(6)).unwrap_err();
+    assert_fails(
+        try_call_host!(faulty, returns(0)),
+        ErrorKind::HostFunction,
+        &[
+            "`asserts` failed `assert(n % 4 == 0)`",
+            "Compile the source again",
+        ],
+    );
+}
+
+#[test]
+fn an_unfinished_capture_fails_only_its_call() {
+    let gpu = Gpu::simulator();
+    let unfinished = "began a stream capture, and did not end it";
+    let left = try_call_host!(faulty(&gpu), captures(false));
+    assert_fails(left, ErrorKind::HostFunction, &[unfinished]);
+    let exited = try_call_host!(faulty(&gpu), captures(true));
+    assert_fails(
+        exited,
+        ErrorKind::HostFunction,
+        &[unfinished, "failed is `cudaMalloc`"],
+    );
+    let mut y = gpu.output::<i32>(1);
+    call_host!(faulty(&gpu), sum(&mut y, &gpu.upload(&[1, 2]), 2, false));
+    unit_check!(y, [3]);
+}
+
+#[test]
+fn a_refused_launch_is_named_with_its_kernel_and_its_limit() {
+    let faulty = faulty(&Gpu::simulator());
+    for ([x, y, width, height], limit) in [
+        ([0, 1, 1, 1], "the grid's x is 0"),
+        ([1, 70_000, 1, 1], "y is 70000, and must be from 1 to 65535"),
+        ([1, 1, 2048, 1], "x is 2048, and must be from 1 to 1024"),
+        ([1, 1, 64, 32], "2048 threads, and may have at most 1024"),
+        ([1, 1, 128, 1], "`__launch_bounds__` allows 64"),
+    ] {
+        assert_fails(
+            try_call_host!(faulty, launches(x, y, width, height)),
+            ErrorKind::HostFunction,
+            &[
+                "of kernel `bounded`",
+                limit,
+                "at kernels/launchers/faulty.cu:74",
+            ],
+        );
+    }
+    call_host!(faulty, launches(1, 1, 64, 1));
+}
+
+#[test]
+fn a_refused_copy_or_attribute_is_named_with_its_reason() {
+    let gpu = Gpu::simulator();
+    let faulty = faulty(&gpu);
+    assert_fails(
+        try_call_host!(faulty, uploads_the_wrong_way(&mut gpu.output::<f32>(1))),
+        ErrorKind::HostFunction,
+        &["`cudaMemcpy`", "puts the source on the device"],
+    );
+    assert_fails(
+        try_call_host!(faulty, opts_in(300_000)),
+        ErrorKind::HostFunction,
+        &["`cudaFuncSetAttribute` of kernel `bounded`", "300000 bytes"],
+    );
 }
 
 #[test]

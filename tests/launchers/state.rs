@@ -2,6 +2,7 @@
 
 use gputest::prelude::*;
 
+use crate::faults::faulty;
 use crate::{assert_fails, ops};
 
 #[gpu_test]
@@ -83,4 +84,28 @@ fn a_thread_may_outlive_the_last_module(gpu: &Gpu) {
             1
         );
     }
+}
+
+#[test]
+fn a_modules_memory_is_freed_with_it() {
+    let gpu = Gpu::simulator();
+    let observer = faulty(&gpu);
+    for is_pooled in [false, true] {
+        let keeper = faulty(&gpu);
+        let address = call_host!(keeper, keeps_a_workspace(is_pooled) -> usize);
+        assert!(call_host!(observer, is_allocated(address) -> bool));
+        drop(keeper);
+        assert!(!call_host!(observer, is_allocated(address) -> bool));
+    }
+}
+
+#[test]
+fn a_reset_frees_only_its_own_modules_memory() {
+    let gpu = Gpu::simulator();
+    let [keeper, resetter] = [faulty(&gpu), faulty(&gpu)];
+    call_host!(keeper, keeps_a_workspace(false));
+    let address = call_host!(resetter, keeps_a_workspace(false) -> usize);
+    call_host!(resetter, resets());
+    call_host!(keeper, uses_the_workspace());
+    assert!(!call_host!(resetter, is_allocated(address) -> bool));
 }

@@ -55,7 +55,7 @@ fn clear(call: &mut Call, context: Handle) {
     }
     call.events.remove_all(|event| event.context == context);
     let site = call.site(FREED, None);
-    call.memory.free_all_in(context, &site);
+    call.memory.free_all(|made| made.context == context, &site);
     for module in call.modules.find(|module| module.context == context) {
         unload(call, module);
     }

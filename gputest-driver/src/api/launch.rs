@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gputest_sim::finding::{AddressFault, Fault, Label};
-use gputest_sim::limits::{BLOCK_EXTENTS, GRID_EXTENTS};
+use gputest_sim::limits::{BLOCK_EXTENTS, BLOCK_THREADS, GRID_EXTENTS};
 use gputest_sim::{Finding, Kernel, Launch, LaunchLimits, Reach};
 
 use super::cluster;
@@ -14,6 +14,7 @@ use crate::call::{Call, enter};
 use crate::caller::KernelRun;
 use crate::dependent::Handover;
 use crate::execution::{Execution, Work};
+use crate::failed_call::require_that;
 use crate::finding::{HostFinding, HostSite, LAUNCHED};
 use crate::handle::Handle;
 use crate::objects::Code;
@@ -169,18 +170,31 @@ fn check_shape(
     }: Shape,
     is_cooperative: bool,
 ) -> Result<()> {
-    for axis in 0..3 {
-        require(0 < grid[axis] && grid[axis] <= GRID_EXTENTS[axis])?;
-        require(0 < block[axis] && block[axis] <= BLOCK_EXTENTS[axis])?;
+    for (noun, extents, limits) in [
+        ("grid", grid, GRID_EXTENTS),
+        ("block", block, BLOCK_EXTENTS),
+    ] {
+        for ((axis, extent), most) in ['x', 'y', 'z'].into_iter().zip(extents).zip(limits) {
+            require_that((1..=most).contains(&extent), || {
+                format!("the {noun}'s {axis} is {extent}, and must be from 1 to {most}")
+            })?;
+        }
     }
     let threads = (block[0] * block[1] * block[2]) as usize;
-    require(
-        threads <= bounded_threads(code)
-            && code
-                .kernel
-                .required_block
-                .is_none_or(|required| required == block),
-    )?;
+    require_that(threads <= BLOCK_THREADS, || {
+        format!("the block has {threads} threads, and may have at most {BLOCK_THREADS}")
+    })?;
+    if let Some(required) = code.kernel.required_block {
+        require_that(required == block, || {
+            format!("the block is {block:?}, and the kernel requires {required:?}")
+        })?;
+    }
+    let bound = bounded_threads(code);
+    require_that(threads <= bound, || {
+        format!(
+            "the block has {threads} threads, and the kernel's `__launch_bounds__` allows {bound}"
+        )
+    })?;
     if threads > max_threads(code) {
         crate::caller::current().announce(&format!(
             "each thread of kernel `{}` takes {} registers, which allows a block {} threads and not {threads}",

@@ -8,6 +8,7 @@ use crate::card::PITCH_ALIGNMENT;
 use crate::execution::refuse;
 use crate::finding::{ALLOCATED, FREED, HostFinding};
 use crate::handle::Handle;
+use crate::holder::Holder;
 use crate::memory::{Allocation, Kind};
 use crate::status::{INVALID_VALUE, NOT_FOUND, OUT_OF_MEMORY, Result, Status, require};
 
@@ -46,12 +47,15 @@ pub(super) fn allocate(call: &mut Call, len: usize, kind: Kind) -> Result<u64> {
     require(len > 0)?;
     call.refuse_in_strict_capture()?;
     let made = call.site(ALLOCATED, None);
-    if kind != Kind::Device {
-        return call.memory.map(len, kind, context, made);
-    }
-    let start = call.memory.reserve()?;
-    call.memory
-        .allocate(Allocation::new(start, len, kind, context, made))?;
+    let start = if kind == Kind::Device {
+        let start = call.memory.reserve()?;
+        call.memory
+            .allocate(Allocation::new(start, len, kind, context, made))?;
+        start
+    } else {
+        call.memory.map(len, kind, context, made)?
+    };
+    call.memory.holding_mut(start).expect("it is live").holder = Holder::current();
     Ok(start)
 }
 

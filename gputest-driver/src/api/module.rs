@@ -13,6 +13,7 @@ use super::cluster;
 use super::device::{card, write_text};
 use crate::call::{Call, Out, enter, give, give_if_wanted};
 use crate::caller;
+use crate::failed_call::require_that;
 use crate::finding::FREED;
 use crate::handle::Handle;
 use crate::memory::{Allocation, Kind};
@@ -364,7 +365,13 @@ pub(super) extern "C" fn cuFuncSetAttribute(handle: Handle, attribute: u32, valu
         match attribute {
             MAX_DYNAMIC_SHARED_BYTES => {
                 let bytes = usize::try_from(value).map_err(|_| INVALID_VALUE)?;
-                require(bytes + function.code.static_shared <= card().0.max_shared_bytes())?;
+                let fixed = function.code.static_shared;
+                let most = card().0.max_shared_bytes();
+                require_that(bytes + fixed <= most, || {
+                    format!(
+                        "{bytes} bytes of dynamic shared memory and {fixed} of static are more than the {most} that a block may have"
+                    )
+                })?;
                 if std::mem::replace(&mut function.max_dynamic_shared, bytes) != bytes {
                     call.functions[handle].configured = call.site("limited", None);
                 }

@@ -6,6 +6,7 @@ use crate::call::{Call, Out, enter, give};
 use crate::execution::Work;
 use crate::finding::ALLOCATED;
 use crate::handle::Handle;
+use crate::holder::Holder;
 use crate::memory::{Allocation, Kind, Pool};
 use crate::status::{INVALID_VALUE, NOT_SUPPORTED, Result, Status, require};
 
@@ -43,8 +44,13 @@ fn allocate(call: &mut Call, len: usize, pool: Handle, stream: Handle) -> Result
     }
     let made = call.site(ALLOCATED, Some(stream));
     let start = call.memory.reserve()?;
-    let allocation =
-        move || Allocation::new(start, len, Kind::Pooled(pool), Handle::NULL, made.clone());
+    let holder = Holder::current();
+    let allocation = move || {
+        let mut allocation =
+            Allocation::new(start, len, Kind::Pooled(pool), Handle::NULL, made.clone());
+        allocation.holder = holder;
+        allocation
+    };
     let work = match call.capture_of(stream) {
         // Each launch of the graph allocates at the same address.
         Some(capture) => {

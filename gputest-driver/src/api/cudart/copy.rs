@@ -7,6 +7,7 @@ use crate::api::device::check_device;
 use crate::api::memset::{cuMemsetD2D8_v2, cuMemsetD2D8Async, cuMemsetD8_v2, cuMemsetD8Async};
 use crate::call::{Out, give, with_driver};
 use crate::execution::Rows;
+use crate::failed_call::require_that;
 use crate::handle::Handle;
 use crate::status::{INVALID_VALUE, Result, require};
 
@@ -26,7 +27,23 @@ fn copy_rows(to: Rows, from: Rows, kind: u32, stream: Option<Handle>) -> Result<
         DEVICE_TO_DEVICE => [Place::Device; 2],
         _ => return Err(INVALID_DIRECTION),
     };
-    with_driver(|call| copy(call, (to_place, to), (from_place, from), stream))
+    with_driver(|call| {
+        let copied = copy(call, (to_place, to), (from_place, from), stream);
+        if copied == Err(INVALID_VALUE) {
+            for (side, place, rows) in [("destination", to_place, to), ("source", from_place, from)]
+            {
+                require_that(rows.start != 0, || format!("the {side} is null"))?;
+                let is_misplaced =
+                    matches!(place, Place::Device) && call.memory.is_pageable(rows.start);
+                require_that(!is_misplaced, || {
+                    format!(
+                        "the copy's direction puts the {side} on the device, and it is the host's memory"
+                    )
+                })?;
+            }
+        }
+        copied
+    })
 }
 
 fn copy_bytes(to: u64, from: u64, len: usize, kind: u32, stream: Option<Handle>) -> Result<()> {

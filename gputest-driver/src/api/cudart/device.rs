@@ -10,6 +10,8 @@ use crate::api::device::{
     cuDeviceGetName, cuDeviceGetUuid_v2, cuDeviceTotalMem_v2, cuDriverGetVersion,
 };
 use crate::call::{Out, ask, give, with_driver};
+use crate::finding::FREED;
+use crate::holder::Holder;
 use crate::status::{Result, require};
 
 /// `cudaDeviceMapHost`, which is always on.
@@ -56,6 +58,23 @@ fn give_properties(out: *mut u8, device: i32, left_out: &[i32]) -> Result<()> {
     Ok(())
 }
 
+/// Other modules share a launcher's context, so its reset only frees its own memory. That of a pool outlives a reset.
+fn reset() -> Result<()> {
+    let Some(holder) = Holder::current() else {
+        return cuDevicePrimaryCtxReset_v2(0).into();
+    };
+    with_driver(|call| {
+        let context = call.primary_context;
+        let waited = call.wait_for_context(context);
+        let site = call.site(FREED, None);
+        call.memory.free_all(
+            |made| made.holder == Some(holder) && made.context == context,
+            &site,
+        );
+        waited
+    })
+}
+
 runtime! {
     fn cudaDriverGetVersion(version: Out<i32>) { cuDriverGetVersion(version) }
     fn cudaRuntimeGetVersion(version: Out<i32>) { cuDriverGetVersion(version) }
@@ -84,7 +103,7 @@ runtime! {
     fn cudaSetDeviceFlags(flags: u32) { cuDevicePrimaryCtxSetFlags_v2(0, flags & !MAP_HOST) }
     fn cudaGetDeviceFlags(flags: Out<u32>) { give(flags, || Ok(ask(|flags| cuCtxGetFlags(flags))? | MAP_HOST)) }
     fn cudaDeviceSynchronize() { cuCtxSynchronize() }
-    fn cudaDeviceReset() { cuDevicePrimaryCtxReset_v2(0) }
+    fn cudaDeviceReset() { reset() }
     fn cudaDeviceGetLimit(value: Out<usize>, limit: u32) { cuCtxGetLimit(value, limit) }
     fn cudaDeviceSetLimit(limit: u32, value: usize) { cuCtxSetLimit(limit, value) }
     fn cudaDeviceGetCacheConfig(config: Out<u32>) { cuCtxGetCacheConfig(config) }

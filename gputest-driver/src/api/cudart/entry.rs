@@ -2,9 +2,11 @@
 
 use std::sync::Once;
 
+use super::error;
+use crate::failed_call;
 use crate::runtime_call::{RUNTIME_CALL, RuntimeCall, set_last_error};
 use crate::state;
-use crate::status::{Result, SUCCESS, Status};
+use crate::status::{NOT_READY, Result, SUCCESS, Status};
 
 /// A function of the runtime that is in progress.
 #[must_use]
@@ -20,12 +22,17 @@ pub(super) fn enter(name: &'static str, is_per_thread: bool) -> Entered {
         name: name.trim_start_matches('_'),
         is_per_thread,
     }));
+    failed_call::begin_call();
     Entered(())
 }
 
 impl Entered {
     pub fn leave(self, result: Result<()>) -> Status {
-        RUNTIME_CALL.set(None);
+        if let (Some(call), Err(status)) = (RUNTIME_CALL.take(), result)
+            && status != NOT_READY
+        {
+            failed_call::report(call.name, error::spell(status));
+        }
         result.map_or_else(set_last_error, |()| SUCCESS)
     }
 }

@@ -50,6 +50,11 @@ extern "C" fn cudaGetErrorString(error: Status) -> *const c_char {
     text.as_ptr()
 }
 
+pub(super) fn spell(error: Status) -> String {
+    let name = name_of(error).unwrap_or(UNRECOGNISED);
+    name.to_string_lossy().into_owned()
+}
+
 macro_rules! names {
     ($($code:literal $name:ident)*) => {
         fn name_of(error: Status) -> Option<&'static CStr> {

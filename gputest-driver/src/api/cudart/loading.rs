@@ -12,6 +12,7 @@ use super::registry::{self, ObjectId, Symbol, SymbolKind};
 use crate::api::module;
 use crate::call::{self, Call};
 use crate::caller;
+use crate::failed_call;
 use crate::finding::ALLOCATED;
 use crate::handle::Handle;
 use crate::memory::Kind;
@@ -42,6 +43,7 @@ pub(super) fn function(stub: usize) -> Result<Handle> {
     } else {
         INVALID_HANDLE
     })?;
+    failed_call::name_kernel(&symbol.name);
     call::with_driver(|call| {
         let module = module_of(call, &symbol)?;
         module::function(call, module, &symbol.name)

@@ -39,7 +39,8 @@ struct _Variable {
 struct _Interface {
     const _Overload* __overloads;
     const _Variable* __variables;
-    const char* (*__call)(const _Overload*, size_t __given, void* const* __arguments, void* __result);
+    bool (*__call)(const _Overload*, size_t __given, void* const* __arguments, void* __result);
+    const char* (*__finish)();
     cudaError_t (*__copy)(const _Variable*, void* __bytes, bool __is_write);
     const char* __base;
 };
@@ -53,24 +54,31 @@ static void __describe(const char* __what, cudaError_t __error) {
     snprintf(__ending, sizeof __ending, __what, cudaGetErrorName(__error), cudaGetErrorString(__error));
 }
 
-// It gives the end of a sentence if the function fails, and otherwise nothing.
-static const char* __call(const _Overload* __overload, size_t __given, void* const* __arguments, void* __result) {
+// It gives false if `__stop` has left the function.
+static bool __call(const _Overload* __overload, size_t __given, void* const* __arguments, void* __result) {
     cudaGetLastError();
     __ending[0] = 0;
     jmp_buf __here;
     __way_out = &__here;
-    if (!setjmp(__here)) {
-        try {
-            __describe("returned %s (%s)", __overload->__invoke(__given, __arguments, __result));
-        } catch (const ::std::exception& __exception) {
-            snprintf(__ending, sizeof __ending, "threw an exception: %s", __exception.what());
-        } catch (const char* __text) {
-            snprintf(__ending, sizeof __ending, "threw an exception: %s", __text);
-        } catch (...) {
-            snprintf(__ending, sizeof __ending, "threw an exception that is no `std::exception`");
-        }
+    if (setjmp(__here)) {
+        __way_out = nullptr;
+        return false;
+    }
+    try {
+        __describe("returned %s (%s)", __overload->__invoke(__given, __arguments, __result));
+    } catch (const ::std::exception& __exception) {
+        snprintf(__ending, sizeof __ending, "threw an exception: %s", __exception.what());
+    } catch (const char* __text) {
+        snprintf(__ending, sizeof __ending, "threw an exception: %s", __text);
+    } catch (...) {
+        snprintf(__ending, sizeof __ending, "threw an exception that is no `std::exception`");
     }
     __way_out = nullptr;
+    return true;
+}
+
+// Waits for the call's work. It gives the end of a sentence if the call has failed, and otherwise nothing.
+static const char* __finish() {
     __describe("left %s (%s) pending", cudaGetLastError());
     __describe("started work that ended with %s (%s)", cudaDeviceSynchronize());
     fflush(stdout);
@@ -94,7 +102,7 @@ static cudaError_t __copy(const _Variable* __variable, void* __bytes, bool __is_
 extern "C" {
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 __attribute__((visibility("default"))) ::__gputest_host::_Interface __gputest_interface = {
-    nullptr, nullptr, ::__gputest_host::__call, ::__gputest_host::__copy, __ehdr_start};
+    nullptr, nullptr, ::__gputest_host::__call, ::__gputest_host::__finish, ::__gputest_host::__copy, __ehdr_start};
 }
 
 namespace __gputest_host {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 
-use gputest_driver::{Caller, HostCall, HostFinding, KernelRun};
+use gputest_driver::{Caller, FailedCall, HostCall, HostFinding, KernelRun};
 use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits, Program};
 
 use crate::base::error::{Error, ErrorKind};
@@ -31,6 +31,8 @@ pub(super) struct Found {
     pub refusals: Vec<String>,
     /// What would explain a wrong result.
     pub notes: Vec<String>,
+    /// The function's last call of the runtime that failed.
+    pub failed_call: Option<FailedCall>,
 }
 
 pub(super) struct LauncherCaller {
@@ -178,5 +180,9 @@ impl Caller for LauncherCaller {
 
     fn announce(&self, text: &str) {
         keep(&mut lock(&self.found).refusals, text.to_owned());
+    }
+
+    fn call_failed(&self, call: FailedCall) {
+        lock(&self.found).failed_call = Some(call);
     }
 }

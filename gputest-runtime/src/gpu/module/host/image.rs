@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
-use gputest_driver::HostLine;
+use gputest_driver::{Holder, HostLine};
 
 use crate::base::env;
 use crate::compile::{self, Compiled};
@@ -13,15 +13,18 @@ use crate::compile::{self, Compiled};
 pub(super) struct Image {
     pub ptx: Arc<str>,
     pub binary: Vec<u8>,
+    /// Its module, as the simulated driver knows that.
+    pub holder: Holder,
     /// The address of its first byte, once it is loaded.
     pub base: OnceLock<usize>,
 }
 
 impl Image {
-    pub fn new(built: Compiled) -> Arc<Self> {
+    pub fn new(built: Compiled, holder: Holder) -> Arc<Self> {
         Arc::new(Self {
             ptx: built.ptx.into(),
             binary: built.binary,
+            holder,
             base: OnceLock::new(),
         })
     }

@@ -40,7 +40,8 @@ struct Variable {
 struct Interface {
     overloads: *const Overload,
     variables: *const Variable,
-    call: unsafe extern "C" fn(*const Overload, usize, *const *const u8, *mut u8) -> *const c_char,
+    call: unsafe extern "C" fn(*const Overload, usize, *const *const u8, *mut u8) -> bool,
+    finish: unsafe extern "C" fn() -> *const c_char,
     copy: unsafe extern "C" fn(*const Variable, *mut u8, bool) -> i32,
     base: *const u8,
 }
@@ -64,6 +65,8 @@ pub(super) struct ListedVariable {
 /// Loading it and dropping it both run the user's code, which may call CUDA.
 pub(super) struct HostLibrary {
     interface: *const Interface,
+    /// How a call left with no destructor run, if one has.
+    pub stopped: Option<String>,
     _library: Library,
 }
 
@@ -120,6 +123,7 @@ impl HostLibrary {
         let interface = unsafe { library.get::<*const Interface>("__gputest_interface") };
         Ok(Self {
             interface: *interface.map_err(|cause| failed(&cause))?,
+            stopped: None,
             _library: library,
         })
     }
@@ -183,7 +187,7 @@ impl HostLibrary {
     /// # Panics
     ///
     /// Unless the arguments suit its signature in number and size.
-    pub fn call(&self, index: usize, arguments: &[&[u8]]) -> Result<Vec<u8>, String> {
+    pub fn call(&mut self, index: usize, arguments: &[&[u8]]) -> Result<Vec<u8>, String> {
         let overload = self.overloads().nth(index).expect("it is listed");
         // SAFETY: as in `signatures`.
         let types = unsafe { std::slice::from_raw_parts(overload.types, 1 + overload.parameters) };
@@ -193,14 +197,19 @@ impl HostLibrary {
         let mut result = vec![0; types[0].size];
         // SAFETY: each argument and the result have their sizes, and no exception leaves the call. What the
         // function does with its arguments is the user's code, which a test is there to run.
-        let ending = unsafe {
-            string((self.interface().call)(
+        let has_returned = gputest_driver::report_failed_calls(|| unsafe {
+            (self.interface().call)(
                 overload,
                 pointers.len(),
                 pointers.as_ptr(),
                 result.as_mut_ptr(),
-            ))
-        };
+            )
+        });
+        // SAFETY: it gives a C string.
+        let ending = unsafe { string((self.interface().finish)()) };
+        if !has_returned {
+            self.stopped = Some(ending.clone());
+        }
         if ending.is_empty() {
             Ok(result)
         } else {

@@ -13,6 +13,7 @@ mod supervisor;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use gputest_driver::Holder;
 use gputest_sim::Region;
 
 pub(crate) use self::object::HostFunction;
@@ -41,6 +42,21 @@ pub(super) struct HostCode {
     has_plain_functions: bool,
     /// The latest value of each variable that a call has changed.
     values: Values,
+    /// It is made with the first object.
+    holder: Option<Holder>,
+    /// The first call that left with no destructor run, and how. It may still hold a mutex or a static's guard, for
+    /// which another call would wait for ever.
+    stopped: Option<String>,
+}
+
+impl Drop for HostCode {
+    fn drop(&mut self) {
+        // The source's destructors may free some of the memory themselves.
+        self.objects.clear();
+        if let Some(holder) = self.holder {
+            holder.free_all();
+        }
+    }
 }
 
 impl HostCode {
@@ -152,12 +168,14 @@ impl HostCode {
         let built = plan
             .host_object(declarations, functions, runtime_of(gpu))
             .map_err(explain)?;
-        let object = HostObject::load(gpu, label.trim_matches('`'), built).map_err(|error| {
-            Error::new(
-                error.kind(),
-                format!("cannot load the host code of {label}: {error}"),
-            )
-        })?;
+        let holder = *self.holder.get_or_insert_with(Holder::unique);
+        let object =
+            HostObject::load(gpu, holder, label.trim_matches('`'), built).map_err(|error| {
+                Error::new(
+                    error.kind(),
+                    format!("cannot load the host code of {label}: {error}"),
+                )
+            })?;
         for (name, function) in object.functions(self.objects.len()) {
             self.functions.entry(name).or_default().insert(0, function);
         }
@@ -174,6 +192,12 @@ impl HostCode {
         arguments: &[&[u8]],
         regions: &[Region],
     ) -> Result<Vec<u8>> {
+        if let Some(stopped) = &self.stopped {
+            let message = format!(
+                "`{name}` cannot be called, since an earlier call has ended this module's program: {stopped}. Compile the source again for a new module"
+            );
+            return Err(Error::new(ErrorKind::HostFunction, message));
+        }
         let backend = &*gpu.backend;
         let launched = &mut linker.variables;
         let (object, overload) = function.place;
@@ -197,6 +221,7 @@ impl HostCode {
         let image = object.image.clone();
         let call = || object.call(overload, arguments, &self.values, &mut changed);
         let result = supervise(gpu, name, &image, regions, call);
+        self.stopped = object.stopped().map(|how| format!("`{name}` {how}"));
 
         let mut written = Ok(());
         for (name, value) in changed {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use gputest_driver::Holder;
 use gputest_sim::Program;
 
 use super::image::Image;
@@ -72,9 +73,9 @@ pub(super) struct HostObject {
 }
 
 impl HostObject {
-    pub fn load(gpu: &Arc<GpuState>, label: &str, built: Compiled) -> Result<Self> {
+    pub fn load(gpu: &Arc<GpuState>, holder: Holder, label: &str, built: Compiled) -> Result<Self> {
         let program = Program::parse(&built.ptx)?;
-        let image = Image::new(built);
+        let image = Image::new(built, holder);
         let runtime = runtime_of(gpu);
         if runtime == Runtime::Simulated {
             probe::install();
@@ -138,6 +139,11 @@ impl HostObject {
         self.copies.iter().map(|copy| &copy.name)
     }
 
+    /// How a call left with no destructor run, if one has.
+    pub fn stopped(&self) -> Option<&str> {
+        self.library.as_ref()?.stopped.as_deref()
+    }
+
     /// Calls an overload with the variables set to `values`, and puts in `changed` those that it changes. It must
     /// run under [`supervise`].
     pub fn call(
@@ -147,7 +153,7 @@ impl HostObject {
         values: &Values,
         changed: &mut Values,
     ) -> Result<Vec<u8>, String> {
-        let library = self.library.as_ref().expect("it is loaded");
+        let library = self.library.as_mut().expect("it is loaded");
         for copy in &mut self.copies {
             match values.get(&copy.name) {
                 Some(value) if copy.held.as_ref() == Some(value) => {}

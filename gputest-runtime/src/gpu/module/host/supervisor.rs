@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use gputest_driver::FailedCall;
 use gputest_sim::Region;
 
 use super::caller::{Found, LauncherCaller};
@@ -15,6 +16,7 @@ use crate::base::{advice, progress};
 use crate::compile::Runtime;
 use crate::gpu::finding;
 use crate::gpu::state::GpuState;
+use crate::gpu::symbol::source_name;
 
 /// NVIDIA's runtime cannot work over the simulated driver, even where that is taken for a GPU.
 pub(super) fn runtime_of(gpu: &GpuState) -> Runtime {
@@ -51,12 +53,13 @@ pub(super) fn supervise<T>(
         Runtime::Nvidia => (run(), Found::default()),
         Runtime::Simulated => {
             let caller = LauncherCaller::new(gpu, &image.ptx);
+            let holder = image.holder;
             let image = image.clone();
             let find_lines =
                 move |addresses: &[usize]| image.lines_at(addresses).unwrap_or_default();
             let _timer = advice::time_simulator();
             (
-                gputest_driver::run_launcher(caller.clone(), Arc::new(find_lines), run),
+                gputest_driver::run_launcher(caller.clone(), holder, Arc::new(find_lines), run),
                 caller.take_found(),
             )
         }
@@ -110,13 +113,35 @@ pub(super) fn supervise<T>(
             } else {
                 ErrorKind::HostFunction
             };
+            let last = found.failed_call.as_ref().map(describe).unwrap_or_default();
             Err(Error::new(
                 kind,
                 format!(
-                    "`{name}` {failure}{causes}\n{}",
+                    "`{name}` {failure}{causes}{last}\n{}",
                     finding::how_to_repeat(gpu)
                 ),
             ))
         }
     }
+}
+
+fn describe(
+    FailedCall {
+        call,
+        error,
+        reason,
+    }: &FailedCall,
+) -> String {
+    let mut text = format!("\n  the last call that failed is `{}`", call.function());
+    if let Some(kernel) = &call.kernel {
+        let _ = write!(text, " of kernel `{}`", source_name(kernel));
+    }
+    let _ = write!(text, ", with {error}");
+    if let Some(reason) = reason {
+        let _ = write!(text, ": {reason}");
+    }
+    if let Some((file, line)) = call.lines().iter().find_map(|line| line.place.as_ref()) {
+        let _ = write!(text, "\n    at {file}:{line}");
+    }
+    text
 }
