@@ -9,9 +9,8 @@ use std::thread::{self, ThreadId};
 use gputest_sim::finding::Label;
 use gputest_sim::{Arch, Finding, FindingKind, LaunchLimits, Program};
 
-use crate::failed_call::FailedCall;
 use crate::finding::{HostFinding, HostSite};
-use crate::host_call::HostCall;
+use crate::host_call::{FailedCall, HostCall};
 
 /// The test on whose behalf a call is made. No method may call the driver, which is locked.
 pub trait Caller: Send + Sync {

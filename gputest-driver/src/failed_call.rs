@@ -5,18 +5,8 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use crate::caller;
-use crate::host_call::HostCall;
+use crate::host_call::{FailedCall, HostCall};
 use crate::status::{INVALID_VALUE, Result};
-
-/// A call of the runtime that has returned an error.
-pub struct FailedCall {
-    /// Its function, its kernel and its lines.
-    pub call: Arc<HostCall>,
-    /// What it returned.
-    pub error: String,
-    /// The rule that it broke, if the error does not say.
-    pub reason: Option<String>,
-}
 
 /// What is known of the call in progress.
 #[derive(Default)]

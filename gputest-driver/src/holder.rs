@@ -3,8 +3,6 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::call::Call;
-use crate::finding::FREED;
 use crate::runtime_call::RUNTIME_CALL;
 
 thread_local! {
@@ -27,13 +25,5 @@ impl Holder {
     /// The one whose launcher is making this call. gputest's own calls around a launcher are not the runtime's.
     pub(crate) fn current() -> Option<Self> {
         RUNTIME_CALL.get().and(HOLDER.get())
-    }
-
-    /// Frees all that it holds, as the end of a program would.
-    pub fn free_all(self) {
-        let mut call = Call::new("drop");
-        let site = call.site(FREED, None);
-        call.memory
-            .free_all(|made| made.holder == Some(self), &site);
     }
 }

@@ -81,3 +81,13 @@ impl HostCall {
             .or(lines.first())
     }
 }
+
+/// A call of the runtime that has returned an error.
+pub struct FailedCall {
+    /// Its function, its kernel and its lines.
+    pub call: Arc<HostCall>,
+    /// What it returned.
+    pub error: String,
+    /// The rule that it broke, if the error does not say.
+    pub reason: Option<String>,
+}

@@ -10,7 +10,7 @@ use gputest_sim::{Device, Region};
 
 use crate::call::Call;
 use crate::caller::{self, Caller};
-use crate::finding::LENT;
+use crate::finding::{FREED, LENT};
 use crate::handle::Handle;
 use crate::holder::{HOLDER, Holder};
 use crate::host_call::{FindLines, IN_LAUNCHER};
@@ -92,4 +92,14 @@ pub fn lend<R>(
     }
     state::PROGRESS.notify_all();
     Some(result)
+}
+
+impl Holder {
+    /// Frees all that it holds, as the end of a program would.
+    pub fn free_all(self) {
+        let mut call = Call::new("drop");
+        let site = call.site(FREED, None);
+        call.memory
+            .free_all(|made| made.holder == Some(self), &site);
+    }
 }

@@ -32,10 +32,10 @@ mod tenant;
 
 pub use self::call::let_pending_work_run;
 pub use self::caller::{Caller, KernelRun, set_caller};
-pub use self::failed_call::{FailedCall, report_failed_calls};
+pub use self::failed_call::report_failed_calls;
 pub use self::finding::{HostFinding, HostSite, StreamName};
 pub use self::holder::Holder;
-pub use self::host_call::{FindLines, HostCall};
+pub use self::host_call::{FailedCall, FindLines, HostCall};
 pub use self::launcher::{lend, run_launcher};
 pub use self::stack::HostLine;
 pub use self::status::Status;
