@@ -3,10 +3,10 @@
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::{Parse, ParseStream};
-use syn::{Error, Expr, Result, Token, Type};
+use syn::{Error, Expr, Result, Type};
 
 use super::expand::{arguments, import, name};
-use super::parse::{Arguments, CalleeSyntax, is, is_chevron};
+use super::parse::{Arguments, CalleeSyntax, is, is_chevron, module_and_rest};
 
 const FORM: &str = "write `call_host!(module, name(arguments))`";
 
@@ -19,12 +19,7 @@ pub struct HostCallSyntax {
 
 impl Parse for HostCallSyntax {
     fn parse(input: ParseStream) -> Result<Self> {
-        let has_module =
-            |error: Error| Error::new(error.span(), format!("the module comes first: {FORM}"));
-        let module = input.parse().map_err(has_module)?;
-        input.parse::<Token![,]>().map_err(has_module)?;
-        let mut tokens: Vec<_> = input.parse::<TokenStream>()?.into_iter().collect();
-        tokens.pop_if(|token| is(token, ','));
+        let (module, mut tokens) = module_and_rest(input, FORM)?;
 
         let mut result = None;
         let is_arrow = |two: &[TokenTree]| is(&two[0], '-') && is(&two[1], '>');

@@ -48,14 +48,20 @@ pub enum TemplateArgument {
     Computed(Block),
 }
 
+/// The module, and the tokens after it without a trailing comma. An error shows `form`.
+pub fn module_and_rest(input: ParseStream, form: &str) -> Result<(Expr, Vec<TokenTree>)> {
+    let has_module =
+        |error: Error| Error::new(error.span(), format!("the module comes first: {form}"));
+    let module = input.parse().map_err(has_module)?;
+    input.parse::<Token![,]>().map_err(has_module)?;
+    let mut tokens: Vec<_> = input.parse::<TokenStream>()?.into_iter().collect();
+    tokens.pop_if(|token| is(token, ','));
+    Ok((module, tokens))
+}
+
 impl Parse for LaunchSyntax {
     fn parse(input: ParseStream) -> Result<Self> {
-        let has_module =
-            |error: Error| Error::new(error.span(), format!("the module comes first: {FORM}"));
-        let module = input.parse().map_err(has_module)?;
-        input.parse::<Token![,]>().map_err(has_module)?;
-        let mut tokens: Vec<_> = input.parse::<TokenStream>()?.into_iter().collect();
-        tokens.pop_if(|token| is(token, ','));
+        let (module, tokens) = module_and_rest(input, FORM)?;
         let end = tokens.last().map_or_else(Span::call_site, TokenTree::span);
 
         let open = tokens.windows(3).position(is_chevron);
