@@ -17,22 +17,18 @@ TYPES = ["f16", "bf16", "f32", "f64", "i32"]
 SIZES = range(1, 101)
 ROUNDS = 7
 
-MANIFEST = """
+PROFILE_LINES = (ROOT / "README.md").read_text().split("[profile.dev.package]")[1].split("```")[0]
+MANIFEST = f"""
 [package]
 name = "rebuild"
 edition = "2024"
 
 [dependencies]
-gputest = { path = "../.." }
+gputest.path = "../.."
 
 [workspace]
 
-[profile.dev.package]
-gputest-sim = { opt-level = 3, codegen-units = 1, debug = false, debug-assertions = false, incremental = false }
-gputest-loops = { opt-level = 3, codegen-units = 1, debug = false, debug-assertions = false, incremental = false }
-gputest-runtime = { debug = false, incremental = false }
-cudarc = { debug = false }
-"""
+[profile.dev.package]{PROFILE_LINES}"""
 
 
 def function(edit: int) -> str:

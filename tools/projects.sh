@@ -19,7 +19,7 @@ enter() {
     cp -rp "$(dirname "$(grep -o "\"manifest_path\":\"[^\"]*/$name-$version/Cargo.toml" "$work/fetch/metadata.json" | cut -d'"' -f4)")" "$work/$name"
     cd "$work/$name"
     printf '\n[workspace]\n\n[dev-dependencies.gputest]\npath = "../../.."\n\n' >>Cargo.toml
-    sed -n '/^\[profile.dev.package\]/,/^```/p' "$checkout/README.md" | grep -v -e '```' -e '^cudarc' >>Cargo.toml
+    sed -n '/^\[profile.dev.package\]/,/^```/p' "$checkout/README.md" | grep -v '```' >>Cargo.toml
     printf '\n#[cfg(test)]\ngputest::simulate_cuda!();\n' >>src/lib.rs
 }
 

@@ -11,14 +11,13 @@ const SLOW_LAUNCH: Duration = Duration::from_secs(1);
 const SLOW_LOOP: Duration = Duration::from_millis(100);
 
 /// The README gives the same lines.
-const PROFILE_LINES: &str = "\
-[profile.dev.package]
+const PROFILE_LINES: &str = r#"[profile.dev.package]
 gputest-sim = { opt-level = 3, codegen-units = 1, debug = false, debug-assertions = false, incremental = false }
 gputest-loops = { opt-level = 3, codegen-units = 1, debug = false, debug-assertions = false, incremental = false }
 gputest-runtime = { debug = false, incremental = false }
 gputest-driver = { debug = false, incremental = false }
-cudarc = { debug = false }
-";
+"*" = { debug = false }
+"#;
 
 /// Gives the advice when it is dropped, if that is too long after it was made.
 pub(crate) struct Timer {
