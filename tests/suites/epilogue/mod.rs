@@ -187,4 +187,4 @@ macro_rules! define_suite {
 }
 
 define_suite!(suite());
-define_suite!(suite_for_hopper(min_sm = 90));
+define_suite!(suite_for_hopper(min_sm = 90, deny(warnings)));
