@@ -53,7 +53,8 @@ fn a_template_takes_types_and_values(gpu: &Gpu, nvcc: bool) {
             __global__ void size(T* out) { *out = T(float((Negate ? -1 : 1) * Tile::size + Add)); }
         }",
     );
-    let (kernels, add) = (gpu.compile(for_compiler(source, nvcc)), 3);
+    let kernels = gpu.compile(for_compiler(source, nvcc));
+    let add = 3;
     let (mut a, mut b) = (gpu.output::<bf16>(1), gpu.output::<i64>(1));
     launch!(kernels, tiles::size<bf16, Wide, {add + 1}, false><<<1, 1>>>(&mut a));
     launch!(kernels, {format!("tiles::{}", "size")}<i64, Wide, -2, {add > 0}><<<1, 1>>>(&mut b));

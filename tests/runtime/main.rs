@@ -21,6 +21,8 @@ mod isolation;
 mod launching;
 mod limits;
 mod refusals;
+#[path = "../checks/rejection.rs"]
+mod rejection;
 mod separation;
 mod source_files;
 mod staleness;

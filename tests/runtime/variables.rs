@@ -3,6 +3,7 @@
 use gputest::ErrorKind;
 use gputest::prelude::*;
 
+use crate::rejection::assert_rejects;
 use crate::{assert_refused, for_compiler};
 
 fn inline(gpu: &Gpu, text: &str, nvcc: bool) -> Module {
@@ -169,9 +170,7 @@ fn an_undefined_value_stays_so_for_kernels_and_for_the_host() {
     assert_eq!(verify(&out, &[0f32], Tolerance::exact()).mismatches(), 1);
     let saved = kernels.get::<f32>("saved");
     assert!(saved[0] == 1.0 && saved[1].is_nan(), "{saved:?}");
-    let check = std::panic::catch_unwind(|| unit_check!(saved, [1.0, 0.0]));
-    let report = check.unwrap_err().downcast::<String>().unwrap();
-    assert!(report.contains("`tile`"), "{report}");
+    assert_rejects(&["`tile`"], || unit_check!(saved, [1.0, 0.0]));
 }
 
 #[gpu_test]
