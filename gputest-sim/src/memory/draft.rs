@@ -30,7 +30,7 @@ impl<'a> Draft<'a> {
             return None;
         }
         let copy = Store::sparse(original.len)?;
-        // With huge pages it may come to take all of its length.
+        // One write makes a whole huge page resident, so ask for them only if the whole copy fits in `room`.
         if original.len <= room {
             prefer_huge_pages(copy.view::<u8>());
         }

@@ -35,8 +35,8 @@ const BUCKET_LEN: usize = 1 << 12;
 const MOST_BUCKET_BITS: u32 = 10;
 /// A table has at least this many slots for each key.
 const SLOTS_PER_KEY: usize = 3;
-/// This many keys are given their places in the buckets, and then moved, which is quicker than to do
-/// both for each in turn.
+/// Keys go into the buckets in runs of this many. One loop finds their places and a second stores them,
+/// which is quicker than one loop that does both.
 const RUN: usize = 64;
 /// Each round multiplies the multiplier of its hash by this odd number.
 const NEXT_MULTIPLIER: u64 = 0xd134_2543_de82_ef95;
@@ -175,6 +175,7 @@ fn fill_buckets<K: Key>(block: &[K], bits: u32, cursors: &mut [usize], keys: &mu
         for (place, key) in places.iter_mut().zip(run) {
             let cursor = &mut cursors[key.hash(FIRST_MULTIPLIER, bits)];
             *place = *cursor;
+            // A cursor cannot overflow, and this form leaves the check out of the loop.
             *cursor = cursor.wrapping_add(1);
         }
         for (&place, &key) in places.iter().zip(run) {
